@@ -24,10 +24,11 @@ test-system: java $(VENV)/.has-test ## Run the tests that start a cluster, serve
 test-spark35: java $(SPARK35)/.has-test ## Run a short suite on Spark 3.5
 	$(SPARK35)/bin/python -m pytest -m "system or not system" @tests/system/spark35.txt $(ARGS)
 
-lint: $(VENV)/.has-lint ## Check style, formatting and types
+lint: $(VENV)/.has-lint ## Check style, formatting, types and the direction of imports
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 bench: java $(VENV)/.has-bench ## Run the benchmarks; ARGS choose which
 	$(BIN)/python -m benchmarks $(ARGS)

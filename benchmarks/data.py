@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pyarrow import csv
 
-from sparkcf.synthetic import Shape, generate
+from sparkcf.cli.synthetic import Shape, generate
 
 SHAPES = {
     "warm-up": Shape(users=4_000, items=2_000, draws=61, groups=10),

@@ -9,11 +9,11 @@ from typing import Any
 __version__ = "0.1.0"
 
 _HOMES = {
-    "read_interactions": "interactions",
-    "ItemKNN": "models.item",
-    "ItemModel": "models.item",
-    "UserKNN": "models.user",
-    "UserModel": "models.user",
+    "read_interactions": "matrix.inputs",
+    "ItemKNN": "models.item.model",
+    "ItemModel": "models.item.model",
+    "UserKNN": "models.user.model",
+    "UserModel": "models.user.model",
     "run": "pipeline.fitting",
     "recommend": "pipeline.scoring",
     "evaluate": "pipeline.evaluating",
@@ -23,6 +23,8 @@ _HOMES = {
     "SparkcfError": "errors",
     "InputError": "errors",
     "OutputError": "errors",
+    "CheckError": "errors",
+    "TryAgainError": "errors",
     "SettingsError": "errors",
     "SetupError": "errors",
 }

@@ -1,8 +1,10 @@
-"""Mistakes that the user can mend. The CLI prints them without a stack trace and exits 2."""
+"""The errors that sparkcf raises on purpose. The command prints them without a stack trace."""
 
 
 class SparkcfError(Exception):
-    """The message names the cause and the remedy."""
+    """Something that the user can mend. The message names the cause and the remedy."""
+
+    exit_code = 2
 
 
 class SettingsError(SparkcfError, ValueError):
@@ -15,6 +17,18 @@ class InputError(SparkcfError, ValueError):
 
 class OutputError(SparkcfError):
     """Publishing was refused or failed, and what was published before is whole."""
+
+
+class CheckError(OutputError):
+    """A `check.*` setting found the input suspect, so nothing was published."""
+
+    exit_code = 3
+
+
+class TryAgainError(OutputError):
+    """The same job may succeed later: a lock is held, or a warehouse cannot be reached."""
+
+    exit_code = 75
 
 
 class SetupError(SparkcfError):

@@ -45,7 +45,7 @@ def project():
 def command(spark, monkeypatch, capsys):
     """Runs the command line in this process, on the shared session."""
     from sparkcf.cli import main
-    from sparkcf.progress import log
+    from sparkcf.runtime.progress import log
 
     monkeypatch.setattr(log, "handlers", [])
     monkeypatch.setattr(log, "propagate", True)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal, get_args, get_origin
 
 from sparkcf.settings.job import Settings
-from sparkcf.settings.loading import PRESETS
+from sparkcf.settings.presets import PRESETS
 from sparkcf.settings.validation import declared
 
 PAGE = Path(__file__).parent.parent / "docs/settings.md"

@@ -49,7 +49,7 @@ def test_later_settings_win(tmp_path):
     ],
 )
 def test_settings_are_checked_before_spark_starts(command, monkeypatch, flags, message):
-    monkeypatch.delattr("sparkcf.session.spark_session")
+    monkeypatch.delattr("sparkcf.cli.session.spark_session")
     result = command("run", "--input", "in", "--output", "out", *flags.split())
     assert (result.code, result.out) == (2, "")
     assert message in result.err

@@ -5,10 +5,10 @@ import shlex
 
 import pytest
 
+from sparkcf.cli.synthetic import Shape, generate
 from sparkcf.settings.job import Settings
 from sparkcf.settings.loading import chosen_settings
 from sparkcf.settings.validation import declared, validated
-from sparkcf.synthetic import Shape, generate
 from tests import settings_reference
 
 

@@ -9,9 +9,9 @@ from threading import Thread
 import pytest
 from click.testing import CliRunner
 
+from sparkcf.cli.datasets import DATA_SETS, DataFile, digest_of, fetch
 from sparkcf.cli.fetch import fetch as command
 from sparkcf.errors import InputError, OutputError
-from sparkcf.fetch import DATA_SETS, DataFile, digest_of, fetch
 
 FILES = {
     "user_artists.dat": b"u\ti\r\n1\t2\r\n",

@@ -11,27 +11,27 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from sparkcf.kernels.sparse import Sparse, grouped
+from sparkcf.kernels.sparse import Csr, grouped
 from sparkcf.kernels.weighting import Corpus
+from sparkcf.matrix.planning import assign_tasks, even_edges
 from sparkcf.models.catalogue import Catalogue
-from sparkcf.models.item_scoring import ItemScorer
-from sparkcf.models.item_similarity import Comparison, Neighbours, together
+from sparkcf.models.item.scoring import ItemScorer
+from sparkcf.models.item.similarity import Comparison, Neighbours, together
 from sparkcf.settings.job import EngineSettings
 from sparkcf.settings.models import ItemSettings
-from sparkcf.tiling.cuts import dealt, even_edges
 
 THREADS = os.cpu_count() or 1
 SETTINGS, BLOCK_SIZE = ItemSettings(neighbours=100), EngineSettings().block_size
 
 
-def fit_and_recommend(plays: Sparse, width: int) -> Neighbours:
+def fit_and_recommend(plays: Csr, width: int) -> Neighbours:
     listeners = plays.column_counts(width)
     corpus, masses = Corpus(listeners, listeners, len(plays)), listeners.astype(float)
     comparison = Comparison.of(SETTINGS, Catalogue(pa.array([]), corpus, 0))
     scorer = ItemScorer(SETTINGS, corpus, 1.0, BLOCK_SIZE)
 
     def nearest(share: int) -> Neighbours:
-        items = np.flatnonzero(dealt(listeners, THREADS) == share)
+        items = np.flatnonzero(assign_tasks(listeners, THREADS) == share)
         return comparison.nearest(
             items, lambda: [plays], masses, listeners > 0, BLOCK_SIZE, SETTINGS.neighbours
         )
@@ -50,5 +50,5 @@ fit_and_recommend(matrix.between(0, 100), items.max() + 1)  # loads the compiled
 started = perf_counter()
 found = fit_and_recommend(matrix, items.max() + 1)
 seconds = perf_counter() - started
-checksum = found.matrix.keep_rows(found.items < 1000).numbers.sum()
+checksum = found.matrix.keep_rows(found.items < 1000).data_or_ones.sum()
 print(json.dumps({"seconds": seconds, "checksum": checksum}))

@@ -11,7 +11,7 @@ from time import perf_counter
 from pyspark.sql import SparkSession
 
 import sparkcf
-from sparkcf.session import spark_session
+from sparkcf.cli.session import spark_session
 
 
 def item_frames(spark: SparkSession, input: str, output: str) -> None:

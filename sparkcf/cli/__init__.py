@@ -8,7 +8,7 @@ import click
 from sparkcf import __version__
 from sparkcf.cli import demo, fetch, jobs, viewing
 from sparkcf.errors import SparkcfError
-from sparkcf.progress import log
+from sparkcf.runtime.progress import log
 
 
 @click.group(
@@ -41,4 +41,4 @@ def main(*leading: str) -> None:
         commands.main([*leading, *sys.argv[1:]], prog_name="sparkcf")
     except SparkcfError as error:
         click.echo(f"Error: {error}", err=True)
-        sys.exit(2)
+        sys.exit(error.exit_code)

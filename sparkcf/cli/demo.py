@@ -46,8 +46,8 @@ def _write_sample(folder: Path) -> tuple[Path, Path, str]:
     import pyarrow as pa
     from pyarrow import csv
 
+    from sparkcf.cli.synthetic import Shape, generate, items_by_popularity
     from sparkcf.errors import OutputError
-    from sparkcf.synthetic import Shape, generate, items_by_popularity
 
     names = [" ".join(words) for words in product(MOODS, THINGS, GENRES)]
     shape = Shape(

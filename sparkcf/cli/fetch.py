@@ -20,7 +20,7 @@ def fetch(name: str, output: Path | None, url: str | None) -> None:
     Example:
       sparkcf fetch lastfm-2k --output data/lastfm-2k
     """
-    from sparkcf import fetch as fetching
+    from sparkcf.cli import datasets as fetching
 
     data_set = fetching.DATA_SETS[name]
     folder = output or Path("data", name)

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from sparkcf import layout
+from sparkcf.publishing import layout
 
 _DATE: dict[str, Any] = {"type": click.DateTime(["%Y-%m-%d"]), "metavar": "YYYY-MM-DD"}
 _INPUT = click.option(
@@ -125,7 +125,7 @@ def call(
     if arguments.get("models") is not None:
         model_families(arguments["models"])
 
-    from sparkcf.session import spark_session
+    from sparkcf.cli.session import spark_session
 
     # The JVM takes seconds to start, and the pipeline's imports can use them.
     Thread(target=getattr, args=(sparkcf, job), daemon=True).start()

@@ -13,14 +13,15 @@ from pyspark.sql import functions as F
 from sparkcf.errors import SettingsError
 from sparkcf.evaluation.metrics import Measures, measure_lists
 from sparkcf.evaluation.splits import HeldOut, held_out, needs_time, require_time, test_start
-from sparkcf.interactions import KIND, kind_of, pivoted
 from sparkcf.kernels.selection import ranked
+from sparkcf.matrix import tasks
+from sparkcf.matrix.blocks import TaskInput
+from sparkcf.matrix.inputs import KIND, kind_of, pivoted
 from sparkcf.models.base import split_options
-from sparkcf.reading import source_of
-from sparkcf.settings.job import EngineSettings, EvaluateSettings
+from sparkcf.reading.opening import source_of
+from sparkcf.settings.evaluation import EvaluateSettings
+from sparkcf.settings.job import EngineSettings
 from sparkcf.settings.validation import validated
-from sparkcf.tiling import stages
-from sparkcf.tiling.parcels import Inbox
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ def split(plays: DataFrame, kind: str | None = None, fold: int = 0, **options: A
         held.history.table(),
         held.history.table(lambda users: users.test),
     )
-    train, known, test = (table.frame().withMetadata("value", {KIND: kind}) for table in tables)
+    train, known, test = (table.withMetadata("value", {KIND: kind}) for table in tables)
     return Split(train, known, test, held)
 
 
@@ -68,14 +69,14 @@ def ranking_metrics(
     lists = recommendations.select("user_id", "item_id", code.alias("value"))
     both = pivoted(test.drop("value"), "counts", EngineSettings(), {"test": lists})
     try:
-        measures = stages.summed(both.blocks, partial(_measure, cutoffs), both.block_count)
+        measures = tasks.summed(both.blocks, partial(_measure, cutoffs), both.block_count)
     finally:
         both.unpersist()
     return pd.DataFrame(measures.results())
 
 
-def _measure(cutoffs: Sequence[int], inbox: Inbox) -> Measures:
-    users = next(inbox.read())
-    lists = ranked(users.test.with_values(-users.test.numbers), signed=True)
-    sources = np.where(lists.numbers % 2, np.nan, 1.0)
-    return measure_lists(lists.with_values(sources), users.plays, cutoffs)
+def _measure(cutoffs: Sequence[int], task_input: TaskInput) -> Measures:
+    users = next(task_input.read())
+    lists = ranked(users.test.with_data(-users.test.data_or_ones), signed=True)
+    sources = np.where(lists.data_or_ones % 2, np.nan, 1.0)
+    return measure_lists(lists.with_data(sources), users.plays, cutoffs)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sparkcf.kernels.sparse import Sparse
+from sparkcf.kernels.sparse import Csr
 
 Z_95 = 1.959964
 UNBOUNDED = ("novelty", "rmse", "mae")
@@ -54,14 +54,14 @@ class Measures:
             )
 
 
-def contains(matrix: Sparse, pairs: Sparse) -> np.ndarray:
+def contains(matrix: Csr, pairs: Csr) -> np.ndarray:
     """For each entry of `pairs`, whether `matrix`, whose rows are sorted, has it too."""
-    known, asked = ((m.row_numbers().astype(np.int64) << 32) + m.columns for m in (matrix, pairs))
+    known, asked = ((m.row_numbers().astype(np.int64) << 32) + m.indices for m in (matrix, pairs))
     return np.append(known, -1)[np.searchsorted(known, asked)] == asked
 
 
 def measure_lists(
-    lists: Sparse, relevant: Sparse, cutoffs: Sequence[int], surprisal: np.ndarray | None = None
+    lists: Csr, relevant: Csr, cutoffs: Sequence[int], surprisal: np.ndarray | None = None
 ) -> Measures:
     """Rows of `lists` are in order of rank, with NaN for backfill. An empty row is a miss."""
     judged = relevant.lengths > 0
@@ -71,8 +71,8 @@ def measure_lists(
     for k in cutoffs:
         top = lists.head(k)
         rank, hit = top.places() + 1, contains(relevant, top)
-        hits_so_far = np.cumsum(hit) - top.spread(np.append(0, np.cumsum(hit))[top.starts[:-1]])
-        hits, fillers = top.reduce_rows(hit), top.reduce_rows(np.isnan(top.numbers))
+        hits_so_far = np.cumsum(hit) - top.spread(np.append(0, np.cumsum(hit))[top.indptr[:-1]])
+        hits, fillers = top.reduce_rows(hit), top.reduce_rows(np.isnan(top.data_or_ones))
         discounts = 1 / np.log2(np.arange(k) + 2)
         ideal = np.cumsum(discounts)[np.minimum(relevant.lengths, k) - 1]
         per_user |= {
@@ -87,7 +87,7 @@ def measure_lists(
         }
         if surprisal is not None:
             listed = top.lengths > 0
-            totals = top.reduce_rows(surprisal[top.columns])
+            totals = top.reduce_rows(surprisal[top.indices])
             per_user["novelty", k] = totals[listed] / top.lengths[listed]
             shown[k] = top.column_counts(len(surprisal)) > 0
     return Measures({key: _moments(values) for key, values in per_user.items()}, shown)

@@ -7,8 +7,8 @@ from typing import Any
 
 from sparkcf.errors import SettingsError
 from sparkcf.settings.job import Settings
-from sparkcf.settings.loading import PRESETS
 from sparkcf.settings.models import ItemSettings, UserSettings
+from sparkcf.settings.presets import PRESETS
 from sparkcf.settings.validation import validated
 
 MOST_NEIGHBOURS = 400

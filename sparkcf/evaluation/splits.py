@@ -13,16 +13,16 @@ import pandas as pd
 from sparkcf.errors import InputError
 from sparkcf.kernels.selection import ranks
 from sparkcf.kernels.sparse import empty
-from sparkcf.settings.job import EvaluateSettings
-from sparkcf.tiling.ids import hashed
-from sparkcf.tiling.plays import Plays
-from sparkcf.tiling.users import Users
+from sparkcf.matrix.interactions import InteractionMatrix
+from sparkcf.matrix.user_block import UserBlock
+from sparkcf.reading.ids import hashed
+from sparkcf.settings.evaluation import EvaluateSettings
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    training: Plays
-    history: Plays  # what the test users reveal, with their test layer
+    training: InteractionMatrix
+    history: InteractionMatrix  # what the test users reveal, with their test layer
 
     def unpersist(self) -> None:
         self.training.unpersist()
@@ -50,7 +50,7 @@ def test_start(settings: EvaluateSettings) -> float | None:
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
-def held_out(plays: Plays, settings: EvaluateSettings | None, fold: int = 0) -> HeldOut:
+def held_out(plays: InteractionMatrix, settings: EvaluateSettings | None, fold: int = 0) -> HeldOut:
     """Without settings, the plays' own test layer. The caller unpersists the result."""
     if settings is None or settings.split == "time":
         change = partial(_want_tested, plays.users_listed)
@@ -62,7 +62,7 @@ def held_out(plays: Plays, settings: EvaluateSettings | None, fold: int = 0) -> 
     return HeldOut(history.changed(partial(_without_test_users, settings)), history)
 
 
-def _want_tested(listed: bool, block: int, users: Users) -> Users:
+def _want_tested(listed: bool, block: int, users: UserBlock) -> UserBlock:
     return replace(users, wanted=(users.test.lengths > 0) & (users.wanted | (not listed)))
 
 
@@ -72,16 +72,16 @@ def _hold_out(
     item_hashes: np.ndarray,
     listed: bool,
     block: int,
-    users: Users,
-) -> Users:
+    users: UserBlock,
+) -> UserBlock:
     plays, user_hashes = users.plays, _user_hashes(settings, users)
     if settings.split == "last":
         order = users.times
     else:
         order = _fractions(
-            pd.util.hash_array(plays.spread(user_hashes) ^ item_hashes[plays.columns])
+            pd.util.hash_array(plays.spread(user_hashes) ^ item_hashes[plays.indices])
         )
-    rank = ranks(plays.with_values(order))
+    rank = ranks(plays.with_data(order))
     if settings.split == "kfold":
         turn = plays.spread((_fractions(user_hashes) * settings.folds).astype(np.int64))
         held = (rank + turn) % settings.folds == fold
@@ -94,16 +94,16 @@ def _hold_out(
     return _want_tested(listed, block, replace(users.keep_plays(~held), test=plays.keep(held)))
 
 
-def _without_test_users(settings: EvaluateSettings, block: int, users: Users) -> Users:
+def _without_test_users(settings: EvaluateSettings, block: int, users: UserBlock) -> UserBlock:
     trains = users.plays.spread(~_are_test_users(settings, users))
     return replace(users.keep_plays(trains), test=empty(len(users)))
 
 
-def _are_test_users(settings: EvaluateSettings, users: Users) -> np.ndarray:
+def _are_test_users(settings: EvaluateSettings, users: UserBlock) -> np.ndarray:
     return _fractions(_user_hashes(settings, users)) < settings.fraction
 
 
-def _user_hashes(settings: EvaluateSettings, users: Users) -> np.ndarray:
+def _user_hashes(settings: EvaluateSettings, users: UserBlock) -> np.ndarray:
     seed = pd.util.hash_array(np.array([settings.seed + 1], np.uint64))
     return pd.util.hash_array(hashed(users.ids) ^ seed)
 

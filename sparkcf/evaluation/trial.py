@@ -10,17 +10,17 @@ from sparkcf.errors import InputError
 from sparkcf.evaluation.metrics import Measures, contains, measure_lists, measure_ratings
 from sparkcf.evaluation.splits import HeldOut
 from sparkcf.kernels.selection import Top
+from sparkcf.matrix.blocks import TaskInput
+from sparkcf.matrix.tasks import TaskResults
 from sparkcf.models.base import Model
 from sparkcf.models.catalogue import Catalogue
-from sparkcf.models.item import ItemModel, fit_items
-from sparkcf.models.item_similarity import Comparison, NeighbourBlocks, similar_items
+from sparkcf.models.item.model import ItemModel, fit_items
+from sparkcf.models.item.similarity import Comparison, NeighbourBlocks, similar_items
 from sparkcf.models.recommending import Lists, Request, Rules
-from sparkcf.models.user import UserModel
+from sparkcf.models.user.model import UserModel
 from sparkcf.models.work import check_work
 from sparkcf.settings.job import Settings
 from sparkcf.settings.models import ItemSettings, UserSettings
-from sparkcf.tiling.parcels import Inbox
-from sparkcf.tiling.stages import Pending
 
 POPULAR = "popular"
 
@@ -36,7 +36,7 @@ class Trials:
         rules: Rules,
         most_neighbours: int = 0,
     ) -> None:
-        if not data.history.census.counts["test_entries"] or not data.training.census.entries:
+        if not data.history.stats.counts["test_entries"] or not data.training.stats.nnz:
             raise InputError(
                 "The split leaves no test rows or no training rows. Check the evaluate.* and "
                 "filter.* settings against the data."
@@ -59,7 +59,7 @@ class Trials:
         history, catalogue = self._data.history, self.catalogue
         rules = replace(self._rules, n=max(cutoffs), backfill=backfill or model is None)
         request = Request.of(rules, catalogue, history)
-        popular = Pending(history.blocks, partial(_popular, request), history.block_count)
+        popular = TaskResults(history.blocks, partial(_popular, request), history.block_count)
         surprisal = -np.log2(np.maximum(catalogue.listeners, 1) / catalogue.corpus.users)
         good = self._settings.evaluate.good_rating
         measure = partial(_measure, tuple(cutoffs), good, rules.allow_seen, surprisal)
@@ -69,11 +69,11 @@ class Trials:
                 "No test row is relevant: each is in the training data already, or is below "
                 "evaluate.good_rating, or its user is not in recommend.users."
             )
-        return measures.with_coverage(self._data.training.census.items)
+        return measures.with_coverage(self._data.training.stats.items)
 
     def ratings(self, model: Model) -> Measures:
         return model.predictions(self._data.history).summed(
-            lambda found: measure_ratings(found.ratings, found.users.test.numbers)
+            lambda found: measure_ratings(found.ratings, found.users.test.data_or_ones)
         )
 
     def unpersist(self) -> None:
@@ -112,8 +112,8 @@ class Trials:
         return model
 
 
-def _popular(request: Request, inbox: Inbox) -> Lists:
-    users = next(inbox.read()).only_wanted()
+def _popular(request: Request, task_input: TaskInput) -> Lists:
+    users = next(task_input.read()).only_wanted()
     return request.finished(
         users, Top.nothing(len(users), request.n, False), request.excluded(users)
     )
@@ -128,7 +128,7 @@ def _measure(
 ) -> Measures:
     """Training and history come from one pivot, so their columns are the same."""
     test = lists.users.test
-    relevant = test.numbers >= (-np.inf if good is None else good)
+    relevant = test.data_or_ones >= (-np.inf if good is None else good)
     if not allow_seen:  # no list can hold an item that its user has played
         relevant &= ~contains(lists.users.plays, test)
     return measure_lists(lists.top.matrix(), test.keep(relevant), cutoffs, surprisal)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparkcf.kernels.jit import inlined, kernel, unsigned
-from sparkcf.kernels.products import Rows, accumulate, clear, exclude
+from sparkcf.kernels.products import CsrArrays, accumulate, clear, exclude
 from sparkcf.kernels.selection import NOISE, Pool, Top, entry_bar, merge, put, settle_if_full
 
 # Moments are taken about a pair's first values, so a constant side gives exactly zero variance.
@@ -54,20 +54,20 @@ def _promising_overlap(counts: np.ndarray, least: int, pairs: int) -> int:
 
 @kernel
 def _take_moments(
-    queries: Rows, row: int, target: Rows, least: int, beyond: int, scratch: Scratch
+    queries: CsrArrays, row: int, target: CsrArrays, least: int, beyond: int, scratch: Scratch
 ) -> int:
     """Of the pairs whose overlap is in range(least, beyond). Returns how many those are."""
     counts, slots, _, hits, owners, moments = scratch
-    columns, pairs = target.columns, 0
-    for entry in range(queries.starts[row], queries.starts[row + 1]):
-        feature, x = queries.columns[entry], queries.values[entry]
+    columns, pairs = target.indices, 0
+    for entry in range(queries.indptr[row], queries.indptr[row + 1]):
+        feature, x = queries.indices[entry], queries.data[entry]
         found = 0
-        for at in range(unsigned(target.starts[feature]), unsigned(target.starts[feature + 1])):
+        for at in range(unsigned(target.indptr[feature]), unsigned(target.indptr[feature + 1])):
             hits[unsigned(found)] = at
             found += unsigned(counts[np.uint32(columns[at])] - least) < unsigned(beyond - least)
         for hit in range(found):
             column = np.uint32(columns[unsigned(hits[hit])])
-            y = target.values[unsigned(hits[hit])]
+            y = target.data[unsigned(hits[hit])]
             if slots[column] < 0:
                 slots[column], owners[pairs] = pairs, column
                 moments[pairs, FIRST_X], moments[pairs, FIRST_Y] = x, y
@@ -101,10 +101,10 @@ def _correlation(moments: np.ndarray, pair: int, n: int) -> float:
 
 @kernel
 def top_correlations(
-    queries: Rows,
-    target: Rows,
+    queries: CsrArrays,
+    target: CsrArrays,
     labels: np.ndarray,
-    excluded: Rows,
+    excluded: CsrArrays,
     shrink: float,
     min_support: int,
     floor: float,
@@ -114,7 +114,7 @@ def top_correlations(
 ) -> None:
     """Count overlaps first, which is cheap, and take moments only of pairs that could enter."""
     counts, k = scratch.counts, top.labels.shape[1]
-    for row in range(len(queries.starts) - 1):
+    for row in range(len(queries.indptr) - 1):
         listed = accumulate(queries, row, target, None, counts, scratch.touched)
         exclude(excluded, row, counts)
         bar, beyond = entry_bar(top, row, floor), ANY_OVERLAP

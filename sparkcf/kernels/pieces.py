@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sparkcf.kernels.jit import kernel, unsigned
-from sparkcf.kernels.products import Rows
-from sparkcf.kernels.sparse import Sparse
+from sparkcf.kernels.products import CsrArrays
+from sparkcf.kernels.sparse import Csr
 
 SEGMENT_BITS = 9
 SEGMENT = 1 << SEGMENT_BITS
@@ -21,10 +21,10 @@ ROUND_UP = 1 + 1e-6  # so that a bound still holds as a float32
 HEAD = np.dtype([("segment", "u4"), ("bound", "f4"), ("first", "u4")], align=True)
 
 
-def clustered(by_target: Sparse, width: int) -> np.ndarray:
+def clustered(by_target: Csr, width: int) -> np.ndarray:
     """An order of the targets that makes pieces long: by the most shared feature that each has."""
     place = np.argsort(np.argsort(by_target.column_counts(width))).astype(np.int32)
-    places = place[by_target.columns]
+    places = place[by_target.indices]
     return np.lexsort((by_target.reduce_rows(places), by_target.reduce_rows(places, np.maximum)))
 
 
@@ -37,8 +37,8 @@ class Pieces(NamedTuple):
     per_segment: np.ndarray
 
     @classmethod
-    def of(cls, matrix: Sparse, sizes: np.ndarray) -> "Pieces":
-        room = matrix.entries + 1  # the pages that stay untouched take no memory
+    def of(cls, matrix: Csr, sizes: np.ndarray) -> "Pieces":
+        room = matrix.nnz + 1  # the pages that stay untouched take no memory
         padded_room = room * SEGMENT // WORTH_PADDING
         pieces = cls(
             np.zeros(len(matrix) + 1, np.int64),
@@ -48,12 +48,12 @@ class Pieces(NamedTuple):
             np.zeros(len(matrix), np.uint32),
             np.zeros(len(sizes) // SEGMENT, np.int64),
         )
-        _cut(Rows.of(matrix), ROUND_UP / np.where(sizes > 0, sizes, 1), pieces)
+        _cut(CsrArrays.of(matrix), ROUND_UP / np.where(sizes > 0, sizes, 1), pieces)
         return pieces
 
 
 @kernel
-def _cut(matrix: Rows, factors: np.ndarray, pieces: Pieces) -> None:
+def _cut(matrix: CsrArrays, factors: np.ndarray, pieces: Pieces) -> None:
     starts, columns, values = matrix
     count, stored = 0, 0
     for feature in range(len(starts) - 1):

@@ -6,21 +6,21 @@ import numpy as np
 
 from sparkcf.kernels.jit import inlined, kernel, prefetch, unsigned
 from sparkcf.kernels.selection import Pool, Top, entry_bar, merge, put, settle_if_full
-from sparkcf.kernels.sparse import NO_VALUES, Sparse
+from sparkcf.kernels.sparse import NO_DATA, Csr
 
 LOOK_AHEAD = 4
 
 
-class Rows(NamedTuple):
-    """A Sparse as kernels take it."""
+class CsrArrays(NamedTuple):
+    """A Csr as kernels take it."""
 
-    starts: np.ndarray
-    columns: np.ndarray
-    values: np.ndarray
+    indptr: np.ndarray
+    indices: np.ndarray
+    data: np.ndarray
 
     @classmethod
-    def of(cls, matrix: Sparse, with_values: bool = True) -> "Rows":
-        return cls(matrix.starts, matrix.columns, matrix.numbers if with_values else NO_VALUES)
+    def of(cls, matrix: Csr, with_data: bool = True) -> "CsrArrays":
+        return cls(matrix.indptr, matrix.indices, matrix.data_or_ones if with_data else NO_DATA)
 
 
 class Ratio(NamedTuple):
@@ -35,9 +35,9 @@ class Ratio(NamedTuple):
 
 @kernel
 def accumulate(
-    queries: Rows,
+    queries: CsrArrays,
     row: int,
-    target: Rows,
+    target: CsrArrays,
     values: np.ndarray | None,
     totals: np.ndarray,
     touched: np.ndarray,
@@ -47,8 +47,8 @@ def accumulate(
     Returns how many columns it listed in `touched`, or -1 where it is cheaper to visit them all.
     A column whose sum passes through zero may be listed twice.
     """
-    features, starts, columns = queries.columns, target.starts, target.columns
-    first, last = queries.starts[row], queries.starts[row + 1]
+    features, starts, columns = queries.indices, target.indptr, target.indices
+    first, last = queries.indptr[row], queries.indptr[row + 1]
     listed = 0
     for entry in range(first, last):
         # Target rows lie anywhere in memory, so ask for the next ones early.
@@ -64,7 +64,7 @@ def accumulate(
         feature = features[unsigned(entry)]
         begin, end = starts[unsigned(feature)], starts[unsigned(feature + 1)]
         if values is not None:
-            weight = queries.values[unsigned(entry)]
+            weight = queries.data[unsigned(entry)]
         if listed >= 0 and 2 * (listed + end - begin) > len(totals):
             listed = -1
         if listed < 0:
@@ -90,17 +90,17 @@ def clear(totals: np.ndarray, touched: np.ndarray, listed: int) -> None:
 
 
 @inlined
-def exclude(excluded: Rows, row: int, totals: np.ndarray) -> None:
-    for entry in range(excluded.starts[row], excluded.starts[row + 1]):
-        totals[np.uint32(excluded.columns[entry])] = 0
+def exclude(excluded: CsrArrays, row: int, totals: np.ndarray) -> None:
+    for entry in range(excluded.indptr[row], excluded.indptr[row + 1]):
+        totals[np.uint32(excluded.indices[entry])] = 0
 
 
 @kernel
 def top_ratios(
-    queries: Rows,
-    target: Rows,
+    queries: CsrArrays,
+    target: CsrArrays,
     labels: np.ndarray,
-    excluded: Rows,
+    excluded: CsrArrays,
     ratio: Ratio,
     min_support: int,
     floor: float,
@@ -112,9 +112,9 @@ def top_ratios(
 ) -> None:
     """Offer each query's ratios to `top`. Binary data needs no sums."""
     sizes, overlap, damping = ratio.size, ratio.overlap, ratio.damping
-    for row in range(len(queries.starts) - 1):
+    for row in range(len(queries.indptr) - 1):
         if sums is not None:
-            accumulate(queries, row, target, target.values, sums, touched)
+            accumulate(queries, row, target, target.data, sums, touched)
             exclude(excluded, row, sums)
         listed = accumulate(queries, row, target, None, counts, touched)
         exclude(excluded, row, counts)
@@ -138,26 +138,28 @@ def top_ratios(
             merge(pool, waiting, top, row)
 
 
-def products_at(queries: Sparse, target: Sparse, width: int, wanted: Sparse) -> np.ndarray:
+def products_at(queries: Csr, target: Csr, width: int, wanted: Csr) -> np.ndarray:
     """The entries of queries times target that `wanted` lists."""
-    result = np.empty(wanted.entries)
+    result = np.empty(wanted.nnz)
     scratch = np.zeros(width), np.empty(width, np.int32)
-    _sample(Rows.of(queries), Rows.of(target), Rows.of(wanted, False), *scratch, result)
+    _sample(
+        CsrArrays.of(queries), CsrArrays.of(target), CsrArrays.of(wanted, False), *scratch, result
+    )
     return result
 
 
 @kernel
 def _sample(
-    queries: Rows,
-    target: Rows,
-    wanted: Rows,
+    queries: CsrArrays,
+    target: CsrArrays,
+    wanted: CsrArrays,
     sums: np.ndarray,
     touched: np.ndarray,
     result: np.ndarray,
 ) -> None:
-    for row in range(len(queries.starts) - 1):
-        if wanted.starts[row] < wanted.starts[row + 1]:
-            listed = accumulate(queries, row, target, target.values, sums, touched)
-            for entry in range(wanted.starts[row], wanted.starts[row + 1]):
-                result[entry] = sums[np.uint32(wanted.columns[entry])]
+    for row in range(len(queries.indptr) - 1):
+        if wanted.indptr[row] < wanted.indptr[row + 1]:
+            listed = accumulate(queries, row, target, target.data, sums, touched)
+            for entry in range(wanted.indptr[row], wanted.indptr[row + 1]):
+                result[entry] = sums[np.uint32(wanted.indices[entry])]
             clear(sums, touched, listed)

@@ -4,29 +4,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparkcf.kernels.sparse import Sparse
+from sparkcf.kernels.sparse import Csr
 
 
 class Merged(NamedTuple):
-    plays: Sparse
+    plays: Csr
     times: np.ndarray | None  # of each entry's latest row
     repeats: np.ndarray | None  # rows behind each entry; None where that is always one
 
 
-def merge_repeats(rows: Sparse, times: np.ndarray | None, ratings: bool) -> Merged:
+def merge_repeats(rows: Csr, times: np.ndarray | None, ratings: bool) -> Merged:
     """Counts add up. Of ratings the latest wins, and equally late ones give their mean.
 
     Each row of `rows` must be sorted by column.
     """
-    opens = np.ones(rows.entries, bool)
-    np.not_equal(rows.columns[1:], rows.columns[:-1], out=opens[1:])
-    opens[rows.starts[:-1][rows.lengths > 0]] = True
+    opens = np.ones(rows.nnz, bool)
+    np.not_equal(rows.indices[1:], rows.indices[:-1], out=opens[1:])
+    opens[rows.indptr[:-1][rows.lengths > 0]] = True
     if opens.all():
         return Merged(rows, times, None)
 
     firsts = np.flatnonzero(opens)
-    repeats = np.diff(firsts, append=rows.entries)
-    values, counted = rows.numbers, repeats
+    repeats = np.diff(firsts, append=rows.nnz)
+    values, counted = rows.data_or_ones, repeats
     latest = None if times is None else np.maximum.reduceat(times, firsts)
     if ratings and latest is not None:
         is_latest = times == np.repeat(latest, repeats)
@@ -37,6 +37,6 @@ def merge_repeats(rows: Sparse, times: np.ndarray | None, ratings: bool) -> Merg
         values = values.copy()
         values[shared] = values[shared][np.lexsort((values[shared], np.cumsum(opens)[shared]))]
     totals = np.add.reduceat(values, firsts)
-    starts = np.searchsorted(firsts, rows.starts)
-    merged = Sparse(starts, rows.columns[firsts], totals / counted if ratings else totals)
+    starts = np.searchsorted(firsts, rows.indptr)
+    merged = Csr(starts, rows.indices[firsts], totals / counted if ratings else totals)
     return Merged(merged, latest, repeats)

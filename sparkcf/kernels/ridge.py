@@ -10,37 +10,37 @@ from functools import partial
 import numpy as np
 
 from sparkcf.kernels.jit import inlined, kernel, unsigned
-from sparkcf.kernels.products import Rows, accumulate, clear
-from sparkcf.kernels.sparse import Sparse, one_per_row, starts_of, united
+from sparkcf.kernels.products import CsrArrays, accumulate, clear
+from sparkcf.kernels.sparse import Csr, indptr_of, one_per_row, united
 
 
-def system_sizes(neighbours: Sparse) -> np.ndarray:
+def system_sizes(neighbours: Csr) -> np.ndarray:
     return (neighbours.lengths + 1) * (neighbours.lengths + 2) // 2
 
 
 def fit_weights(
     items: np.ndarray,
-    neighbours: Sparse,
-    slabs: Iterable[tuple[Sparse, Sparse]],
+    neighbours: Csr,
+    slabs: Iterable[tuple[Csr, Csr]],
     width: int,
     ridge: float,
     growth: float,
-) -> Sparse:
+) -> Csr:
     """`slabs` are the training rows in parts, each by user and by item."""
     # In column order a Gram row is gathered from the accumulator front to back.
-    neighbours = neighbours.with_values(None).transposed(width).transposed(len(items))
+    neighbours = neighbours.with_data(None).transposed(width).transposed(len(items))
     members = united(neighbours, one_per_row(items))
-    systems = starts_of(system_sizes(neighbours))
+    systems = indptr_of(system_sizes(neighbours))
     grams = np.zeros(systems[-1])
     # For each item: the systems that it is in, and its place in each.
-    appearances = members.with_values(members.places().astype(float)).transposed(width)
+    appearances = members.with_data(members.places().astype(float)).transposed(width)
     scratch = np.zeros(width), np.empty(width, np.int32)
     for by_user, by_item in slabs:
-        sides = map(Rows.of, (by_item, by_user, appearances))
-        _add_grams(*sides, Rows.of(members, False), systems, grams, *scratch)
-    weights = np.empty(neighbours.entries)
-    _solve(neighbours.starts, systems, grams, float(ridge), float(growth), weights)
-    return neighbours.with_values(weights)
+        sides = map(CsrArrays.of, (by_item, by_user, appearances))
+        _add_grams(*sides, CsrArrays.of(members, False), systems, grams, *scratch)
+    weights = np.empty(neighbours.nnz)
+    _solve(neighbours.indptr, systems, grams, float(ridge), float(growth), weights)
+    return neighbours.with_data(weights)
 
 
 @inlined
@@ -50,25 +50,25 @@ def _triangle(row: int) -> int:
 
 @kernel
 def _add_grams(
-    by_item: Rows,
-    by_user: Rows,
-    appearances: Rows,
-    members: Rows,
+    by_item: CsrArrays,
+    by_user: CsrArrays,
+    appearances: CsrArrays,
+    members: CsrArrays,
     systems: np.ndarray,
     grams: np.ndarray,
     sums: np.ndarray,
     touched: np.ndarray,
 ) -> None:
     """Compute each needed row of XᵀX once, and hand it to every system that has its item."""
-    for item in range(len(appearances.starts) - 1):
-        if appearances.starts[item] == appearances.starts[item + 1]:
+    for item in range(len(appearances.indptr) - 1):
+        if appearances.indptr[item] == appearances.indptr[item + 1]:
             continue
-        listed = accumulate(by_item, item, by_user, by_user.values, sums, touched)
-        for entry in range(appearances.starts[item], appearances.starts[item + 1]):
-            system, place = appearances.columns[entry], int(appearances.values[entry])
-            row, others = unsigned(systems[system] + _triangle(place)), members.starts[system]
+        listed = accumulate(by_item, item, by_user, by_user.data, sums, touched)
+        for entry in range(appearances.indptr[item], appearances.indptr[item + 1]):
+            system, place = appearances.indices[entry], int(appearances.data[entry])
+            row, others = unsigned(systems[system] + _triangle(place)), members.indptr[system]
             for other in range(unsigned(place + 1)):
-                grams[row + other] += sums[np.uint32(members.columns[unsigned(others) + other])]
+                grams[row + other] += sums[np.uint32(members.indices[unsigned(others) + other])]
         clear(sums, touched, listed)
 
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from sparkcf.kernels.jit import inlined, kernel, prefetch, unsigned
 from sparkcf.kernels.pieces import SEGMENT, Pieces
-from sparkcf.kernels.products import Rows
+from sparkcf.kernels.products import CsrArrays
 from sparkcf.kernels.selection import Pool, Top, entry_bar, merge, put, settle_if_full
-from sparkcf.kernels.sparse import Sparse, starts_of
+from sparkcf.kernels.sparse import Csr, indptr_of
 
 # Shares of the highest bound. The most promising segments go first, and raise the bar for the rest.
 ROUNDS = (1.0, 0.8, 0.5, 0.0)
@@ -33,16 +33,16 @@ class Queues(NamedTuple):
 
     @classmethod
     def of(cls, pieces: Pieces) -> "Queues":
-        starts = starts_of(pieces.per_segment).astype(np.uint32)
+        starts = indptr_of(pieces.per_segment).astype(np.uint32)
         slots = np.empty(starts[-1] + AHEAD, SLOT)
         return cls(starts, starts.copy(), np.zeros(len(starts)), np.empty_like(starts), slots)
 
 
 @kernel
-def _find_homes(queries: Rows, pieces: Pieces, votes: np.ndarray, homes: np.ndarray) -> None:
+def _find_homes(queries: CsrArrays, pieces: Pieces, votes: np.ndarray, homes: np.ndarray) -> None:
     """A guess at the segment where each query has most of its work."""
     for row in range(len(homes)):
-        features, most = queries.columns[queries.starts[row] : queries.starts[row + 1]], 0.0
+        features, most = queries.indices[queries.indptr[row] : queries.indptr[row + 1]], 0.0
         for feature in features:
             home = pieces.homes[feature]
             votes[home] += 1
@@ -53,18 +53,18 @@ def _find_homes(queries: Rows, pieces: Pieces, votes: np.ndarray, homes: np.ndar
 
 
 @inlined
-def _queue(queries: Rows, row: int, pieces: Pieces, queues: Queues) -> int:
+def _queue(queries: CsrArrays, row: int, pieces: Pieces, queues: Queues) -> int:
     """Returns the number of segments reached."""
     starts, heads = pieces.starts, pieces.heads
     _, ends, bounds, reached, slots = queues
-    first, last, count = queries.starts[row], queries.starts[row + 1], 0
+    first, last, count = queries.indptr[row], queries.indptr[row + 1], 0
     for entry in range(first, last):
-        prefetch(starts, queries.columns[unsigned(entry)])
+        prefetch(starts, queries.indices[unsigned(entry)])
     for entry in range(first, last):
-        coming = starts[np.uint32(queries.columns[unsigned(min(entry + 3, last - 1))])]
+        coming = starts[np.uint32(queries.indices[unsigned(min(entry + 3, last - 1))])]
         for line in range(4):
             prefetch(heads, coming + 5 * line)
-        feature, weight = queries.columns[unsigned(entry)], queries.values[unsigned(entry)]
+        feature, weight = queries.indices[unsigned(entry)], queries.data[unsigned(entry)]
         for piece in range(unsigned(starts[feature]), unsigned(starts[feature + 1])):
             head = heads[piece]
             segment = head.segment
@@ -96,10 +96,10 @@ def _add_segment(segment: int, pieces: Pieces, queues: Queues, sums: np.ndarray)
 
 
 def top_scores(
-    queries: Rows,
-    target: Sparse,
+    queries: CsrArrays,
+    target: Csr,
     labels: np.ndarray,
-    excluded: Rows,
+    excluded: CsrArrays,
     scales: np.ndarray,
     sizes: np.ndarray,
     floor: float,
@@ -120,10 +120,10 @@ def top_scores(
 @kernel
 def _offer(
     order: np.ndarray,
-    queries: Rows,
+    queries: CsrArrays,
     pieces: Pieces,
     labels: np.ndarray,
-    excluded: Rows,
+    excluded: CsrArrays,
     scales: np.ndarray,
     sizes: np.ndarray,
     floor: float,
@@ -136,8 +136,8 @@ def _offer(
     bounds, reached = queues.bounds, queues.reached
     for row in order:
         count, scale = _queue(queries, row, pieces, queues), scales[row]
-        for entry in range(excluded.starts[row], excluded.starts[row + 1]):
-            barred_for[np.uint32(excluded.columns[entry])] = row
+        for entry in range(excluded.indptr[row], excluded.indptr[row + 1]):
+            barred_for[np.uint32(excluded.indices[entry])] = row
         highest = 0.0
         for place in range(count):
             highest = max(highest, bounds[reached[place]])

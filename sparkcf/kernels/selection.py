@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparkcf.kernels.jit import inlined, kernel, unsigned
-from sparkcf.kernels.sparse import Sparse, starts_of
+from sparkcf.kernels.sparse import Csr, indptr_of
 
 NOISE = 1e-12
 # Buckets are at least 2**24 floats wide, so a tie spans two of them at most.
@@ -42,8 +42,8 @@ class Top(NamedTuple):
             return per_place.ravel()
         return per_place[np.arange(per_place.shape[1]) < self.found[:, None]]
 
-    def matrix(self) -> Sparse:
-        return Sparse(starts_of(self.found), self.filled(self.labels), self.filled(self.scores))
+    def matrix(self) -> Csr:
+        return Csr(indptr_of(self.found), self.filled(self.labels), self.filled(self.scores))
 
 
 class Pool(NamedTuple):
@@ -168,20 +168,20 @@ def settle_if_full(pool: Pool, waiting: int, top: Top, row: int, bar: float) -> 
     return waiting, bar
 
 
-def ranks(matrix: Sparse, signed: bool = False) -> np.ndarray:
+def ranks(matrix: Csr, signed: bool = False) -> np.ndarray:
     """Each entry's rank in its row, from 0, by the order of all lists."""
     top = Top.nothing(1, int(matrix.lengths.max(initial=0)), signed)
-    result = np.empty(matrix.entries, np.int64)
-    _rank(matrix.starts, matrix.columns, matrix.numbers, Pool.serving(top), top, result)
+    result = np.empty(matrix.nnz, np.int64)
+    _rank(matrix.indptr, matrix.indices, matrix.data_or_ones, Pool.serving(top), top, result)
     return result
 
 
-def ranked(matrix: Sparse, signed: bool) -> Sparse:
+def ranked(matrix: Csr, signed: bool) -> Csr:
     """The same matrix with each row in order of rank."""
-    places = matrix.spread(matrix.starts[:-1]) + ranks(matrix, signed)
-    columns, values = np.empty_like(matrix.columns), np.empty(matrix.entries)
-    columns[places], values[places] = matrix.columns, matrix.numbers
-    return Sparse(matrix.starts, columns, values)
+    places = matrix.spread(matrix.indptr[:-1]) + ranks(matrix, signed)
+    columns, values = np.empty_like(matrix.indices), np.empty(matrix.nnz)
+    columns[places], values[places] = matrix.indices, matrix.data_or_ones
+    return Csr(matrix.indptr, columns, values)
 
 
 @kernel

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparkcf.kernels.sparse import Sparse
+from sparkcf.kernels.sparse import Csr
 from sparkcf.kernels.top_k import Formula
 
 
@@ -21,20 +21,20 @@ class Similarity:
     beta: float = 0.0
     positive_only: bool = True
 
-    def entries(self, by_user: Sparse) -> Sparse:
+    def entries(self, by_user: Csr) -> Csr:
         """The entries whose dot products are taken."""
         if self.name == "jaccard":
-            return by_user.with_values(None)
+            return by_user.with_data(None)
         if self.name == "rp3beta":
             # Both sides carry half of the user's divisor, so one matrix serves as both.
-            totals = by_user.reduce_rows(by_user.numbers)
+            totals = by_user.reduce_rows(by_user.data_or_ones)
             halves = by_user.spread(np.sqrt(np.where(totals > 0, totals, 1)))
-            return by_user.with_values((by_user.numbers / halves) ** self.alpha)
+            return by_user.with_data((by_user.data_or_ones / halves) ** self.alpha)
         return by_user
 
-    def mass_terms(self, by_user: Sparse) -> np.ndarray:
+    def mass_terms(self, by_user: Csr) -> np.ndarray:
         """What each entry adds to its vector's mass."""
-        return by_user.numbers ** {"jaccard": 0, "rp3beta": 1}.get(self.name, 2)
+        return by_user.data_or_ones ** {"jaccard": 0, "rp3beta": 1}.get(self.name, 2)
 
     def sizes(self, masses: np.ndarray) -> np.ndarray:
         """The targets' part of the divisor."""

@@ -8,37 +8,37 @@ import numpy as np
 
 from sparkcf.kernels.jit import kernel, unsigned
 
-NO_VALUES = np.empty(0)
+NO_DATA = np.empty(0)
 
 
 @dataclass(frozen=True)
-class Sparse:
-    starts: np.ndarray  # int64, one more than there are rows
-    columns: np.ndarray  # int32
-    values: np.ndarray | None = None  # float64; None where every entry is 1
+class Csr:
+    indptr: np.ndarray  # int64, one more than there are rows
+    indices: np.ndarray  # int32
+    data: np.ndarray | None = None  # float64; None where every entry is 1
 
     def __len__(self) -> int:
-        return len(self.starts) - 1
+        return len(self.indptr) - 1
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Bytes between Python and the JVM are the main cost of a job, so travel narrow."""
-        values = None if self.values is None else narrow(self.values)
-        return _widened, (narrow(self.lengths), narrow(self.columns), values)
+        values = None if self.data is None else narrow(self.data)
+        return _widened, (narrow(self.lengths), narrow(self.indices), values)
 
     @property
-    def entries(self) -> int:
-        return len(self.columns)
+    def nnz(self) -> int:
+        return len(self.indices)
 
     @property
     def lengths(self) -> np.ndarray:
-        return np.diff(self.starts)
+        return np.diff(self.indptr)
 
     @property
-    def numbers(self) -> np.ndarray:
-        return np.ones(self.entries) if self.values is None else self.values
+    def data_or_ones(self) -> np.ndarray:
+        return np.ones(self.nnz) if self.data is None else self.data
 
-    def with_values(self, values: np.ndarray | None) -> "Sparse":
-        return replace(self, values=values)
+    def with_data(self, values: np.ndarray | None) -> "Csr":
+        return replace(self, data=values)
 
     def spread(self, per_row: np.ndarray) -> np.ndarray:
         """One value a row, repeated for each of the row's entries."""
@@ -49,83 +49,83 @@ class Sparse:
 
     def places(self) -> np.ndarray:
         """Each entry's place in its row, from 0."""
-        return np.arange(self.entries) - self.spread(self.starts[:-1])
+        return np.arange(self.nnz) - self.spread(self.indptr[:-1])
 
     def reduce_rows(self, per_entry: np.ndarray, operation: np.ufunc = np.add) -> np.ndarray:
         """One result a row, and 0 for an empty row."""
         filled = self.lengths > 0
         result = np.zeros(len(self))
         exact = float if operation is np.add else None
-        result[filled] = operation.reduceat(per_entry, self.starts[:-1][filled], dtype=exact)
+        result[filled] = operation.reduceat(per_entry, self.indptr[:-1][filled], dtype=exact)
         return result
 
     def column_counts(self, width: int) -> np.ndarray:
-        return _counted(self.columns, width)
+        return _counted(self.indices, width)
 
-    def between(self, first: int, last: int) -> "Sparse":
+    def between(self, first: int, last: int) -> "Csr":
         """Rows first to last - 1, without a copy."""
-        starts = self.starts[first : last + 1]
+        starts = self.indptr[first : last + 1]
         span = slice(starts[0], starts[-1])
-        values = None if self.values is None else self.values[span]
-        return Sparse(starts - starts[0], self.columns[span], values)
+        values = None if self.data is None else self.data[span]
+        return Csr(starts - starts[0], self.indices[span], values)
 
-    def keep_rows(self, wanted: np.ndarray) -> "Sparse":
+    def keep_rows(self, wanted: np.ndarray) -> "Csr":
         return self if wanted.all() else self.take(np.flatnonzero(wanted))
 
-    def take(self, rows: np.ndarray) -> "Sparse":
-        starts = starts_of(self.lengths[rows])
-        given = NO_VALUES if self.values is None else self.values
+    def take(self, rows: np.ndarray) -> "Csr":
+        starts = indptr_of(self.lengths[rows])
+        given = NO_DATA if self.data is None else self.data
         columns, values = np.empty(starts[-1], np.int32), np.empty(starts[-1] if len(given) else 0)
-        _take(self.starts[rows], self.columns, given, starts, columns, values)
-        return Sparse(starts, columns, None if self.values is None else values)
+        _take(self.indptr[rows], self.indices, given, starts, columns, values)
+        return Csr(starts, columns, None if self.data is None else values)
 
-    def head(self, count: int) -> "Sparse":
+    def head(self, count: int) -> "Csr":
         """The first entries of each row."""
         return self if self.lengths.max(initial=0) <= count else self.keep(self.places() < count)
 
-    def keep(self, wanted: np.ndarray) -> "Sparse":
+    def keep(self, wanted: np.ndarray) -> "Csr":
         """The wanted entries, in the same rows."""
-        return self._without_negative(np.where(wanted, self.columns, np.int32(-1)))
+        return self._without_negative(np.where(wanted, self.indices, np.int32(-1)))
 
-    def relabelled(self, new_columns: np.ndarray) -> "Sparse":
+    def relabelled(self, new_columns: np.ndarray) -> "Csr":
         """Column c becomes new_columns[c], and goes where that is negative."""
-        return self._without_negative(new_columns.astype(np.int32, copy=False)[self.columns])
+        return self._without_negative(new_columns.astype(np.int32, copy=False)[self.indices])
 
-    def transposed(self, width: int, order: np.ndarray | None = None) -> "Sparse":
+    def transposed(self, width: int, order: np.ndarray | None = None) -> "Csr":
         """Each row of the result lists its columns in ascending order.
 
         `order` is a permutation of the rows: row order[c] becomes column c.
         """
         order = np.arange(len(self)) if order is None else order
-        starts = starts_of(self.column_counts(width))
-        given = NO_VALUES if self.values is None else self.values
-        columns, values = np.empty(self.entries, np.int32), np.empty_like(given)
-        _transpose(order, self.starts, self.columns, given, starts.copy(), columns, values)
-        return Sparse(starts, columns, None if self.values is None else values)
+        starts = indptr_of(self.column_counts(width))
+        given = NO_DATA if self.data is None else self.data
+        columns, values = np.empty(self.nnz, np.int32), np.empty_like(given)
+        _transpose(order, self.indptr, self.indices, given, starts.copy(), columns, values)
+        return Csr(starts, columns, None if self.data is None else values)
 
-    def _without_negative(self, columns: np.ndarray) -> "Sparse":
+    def _without_negative(self, columns: np.ndarray) -> "Csr":
         if columns.min(initial=0) >= 0:
-            return replace(self, columns=columns)
-        given = NO_VALUES if self.values is None else self.values
-        starts, kept = np.zeros_like(self.starts), np.empty_like(given)
-        _keep(self.starts, columns, given, starts, kept)
-        values = None if self.values is None else kept[: starts[-1]]
-        return Sparse(starts, columns[: starts[-1]].copy(), values)
+            return replace(self, indices=columns)
+        given = NO_DATA if self.data is None else self.data
+        starts, kept = np.zeros_like(self.indptr), np.empty_like(given)
+        _keep(self.indptr, columns, given, starts, kept)
+        values = None if self.data is None else kept[: starts[-1]]
+        return Csr(starts, columns[: starts[-1]].copy(), values)
 
 
-def starts_of(lengths: np.ndarray) -> np.ndarray:
+def indptr_of(lengths: np.ndarray) -> np.ndarray:
     starts = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=starts[1:])
     return starts
 
 
-def empty(rows: int) -> Sparse:
-    return Sparse(np.zeros(rows + 1, np.int64), np.empty(0, np.int32))
+def empty(rows: int) -> Csr:
+    return Csr(np.zeros(rows + 1, np.int64), np.empty(0, np.int32))
 
 
-def one_per_row(columns: np.ndarray) -> Sparse:
+def one_per_row(columns: np.ndarray) -> Csr:
     """A negative column leaves its row empty."""
-    return Sparse(starts_of(columns >= 0), columns[columns >= 0].astype(np.int32))
+    return Csr(indptr_of(columns >= 0), columns[columns >= 0].astype(np.int32))
 
 
 def numbering(chosen: np.ndarray, width: int) -> np.ndarray:
@@ -135,32 +135,30 @@ def numbering(chosen: np.ndarray, width: int) -> np.ndarray:
     return new_columns
 
 
-def stacked(parts: Sequence[Sparse]) -> Sparse:
+def stacked(parts: Sequence[Csr]) -> Csr:
     if len(parts) <= 1:
         return parts[0] if parts else empty(0)
-    binary = all(part.values is None for part in parts)
-    return Sparse(
-        starts_of(np.concatenate([part.lengths for part in parts])),
-        np.concatenate([part.columns for part in parts]),
-        None if binary else np.concatenate([part.numbers for part in parts]),
+    binary = all(part.data is None for part in parts)
+    return Csr(
+        indptr_of(np.concatenate([part.lengths for part in parts])),
+        np.concatenate([part.indices for part in parts]),
+        None if binary else np.concatenate([part.data_or_ones for part in parts]),
     )
 
 
-def united(first: Sparse, second: Sparse) -> Sparse:
+def united(first: Csr, second: Csr) -> Csr:
     """The columns of both, row by row, unsorted."""
     rows = np.concatenate([first.row_numbers(), second.row_numbers()])
-    return grouped(rows, len(first), np.concatenate([first.columns, second.columns]), None)
+    return grouped(rows, len(first), np.concatenate([first.indices, second.indices]), None)
 
 
-def grouped(
-    rows: np.ndarray, height: int, columns: np.ndarray, values: np.ndarray | None
-) -> Sparse:
+def grouped(rows: np.ndarray, height: int, columns: np.ndarray, values: np.ndarray | None) -> Csr:
     """A matrix from entries in any order. Entries of one row keep their order."""
-    starts = starts_of(_counted(rows, height))
-    given = NO_VALUES if values is None else values
+    starts = indptr_of(_counted(rows, height))
+    given = NO_DATA if values is None else values
     placed_columns, placed_values = np.empty_like(columns), np.empty_like(given)
     _place(rows, starts.copy(), columns, given, placed_columns, placed_values)
-    return Sparse(starts, placed_columns, None if values is None else placed_values)
+    return Csr(starts, placed_columns, None if values is None else placed_values)
 
 
 def narrow(numbers: np.ndarray) -> np.ndarray:
@@ -177,9 +175,9 @@ def narrow(numbers: np.ndarray) -> np.ndarray:
     return numbers
 
 
-def _widened(lengths: np.ndarray, columns: np.ndarray, values: np.ndarray | None) -> Sparse:
-    return Sparse(
-        starts_of(lengths.astype(np.int64)),
+def _widened(lengths: np.ndarray, columns: np.ndarray, values: np.ndarray | None) -> Csr:
+    return Csr(
+        indptr_of(lengths.astype(np.int64)),
         np.require(columns, np.int32, "W"),
         None if values is None else np.require(values, np.float64, "W"),
     )

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparkcf.kernels.pearson import Scratch, top_correlations
-from sparkcf.kernels.products import Ratio, Rows, top_ratios
+from sparkcf.kernels.products import CsrArrays, Ratio, top_ratios
 from sparkcf.kernels.scores import top_scores
 from sparkcf.kernels.selection import Pool, Top
-from sparkcf.kernels.sparse import Sparse
+from sparkcf.kernels.sparse import Csr
 
 # Above zero, yet far enough from it that multiplying by it neither underflows nor slows the CPU.
 LEAST_POSITIVE = 1e-150
@@ -23,10 +23,10 @@ LEAST_POSITIVE = 1e-150
 class Target:
     """A block of target vectors, stored feature by feature."""
 
-    matrix: Sparse  # features by targets
+    matrix: Csr  # features by targets
     labels: np.ndarray  # what each target is called in the result; ties go to the lower label
     sizes: np.ndarray  # each target's part of the divisor
-    excluded: Sparse  # queries by targets: pairs that may not be chosen
+    excluded: Csr  # queries by targets: pairs that may not be chosen
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Formula:
     positive_only: bool = True
 
 
-def top_k(queries: Sparse, targets: Iterable[Target], formula: Formula, k: int) -> Top:
+def top_k(queries: Csr, targets: Iterable[Target], formula: Formula, k: int) -> Top:
     top = Top.nothing(len(queries), k, formula.signed or formula.correlation)
     for target in targets:
         _offer_tile(queries, target, formula, top)
@@ -51,16 +51,23 @@ def top_k(queries: Sparse, targets: Iterable[Target], formula: Formula, k: int) 
     return top
 
 
-def _offer_tile(queries: Sparse, target: Target, formula: Formula, top: Top) -> None:
-    labels, excluded = target.labels.astype(np.int32), Rows.of(target.excluded, False)
+def _offer_tile(queries: Csr, target: Target, formula: Formula, top: Top) -> None:
+    labels, excluded = target.labels.astype(np.int32), CsrArrays.of(target.excluded, False)
     scales, sizes = np.full(len(queries), formula.scale, float), target.sizes.astype(float)
     floor = max(top.noise, LEAST_POSITIVE) if formula.positive_only else -np.inf
     if formula.min_support is None:
-        top_scores(Rows.of(queries), target.matrix, labels, excluded, scales, sizes, floor, top)
+        top_scores(
+            CsrArrays.of(queries), target.matrix, labels, excluded, scales, sizes, floor, top
+        )
         return
 
-    binary = queries.values is None and target.matrix.values is None and not formula.correlation
-    tile = Rows.of(queries, not binary), Rows.of(target.matrix, not binary), labels, excluded
+    binary = queries.data is None and target.matrix.data is None and not formula.correlation
+    tile = (
+        CsrArrays.of(queries, not binary),
+        CsrArrays.of(target.matrix, not binary),
+        labels,
+        excluded,
+    )
     limits, damping = (formula.min_support, floor), float(formula.damping)
     if formula.correlation:
         top_correlations(*tile, damping, *limits, Scratch.of(len(labels)), Pool.serving(top), top)

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from sparkcf.kernels.sparse import Sparse
+from sparkcf.kernels.sparse import Csr
 
 BM25_SATURATION = 1.2
 BM25_LENGTH_EFFECT = 0.75
@@ -20,39 +20,39 @@ class Corpus(NamedTuple):
 
 
 def weighted(
-    plays: Sparse, weighting: str, corpus: Corpus | None, compared: Literal["items", "users"]
-) -> Sparse:
+    plays: Csr, weighting: str, corpus: Corpus | None, compared: Literal["items", "users"]
+) -> Csr:
     """For tf-idf and BM25, the vectors that are `compared` play the part of documents."""
     if weighting in ("binary", "raw"):
-        return plays.with_values(None if weighting == "binary" else plays.values)
-    values = plays.numbers
+        return plays.with_data(None if weighting == "binary" else plays.data)
+    values = plays.data_or_ones
     if weighting == "log":
-        return plays.with_values(np.log1p(values))
+        return plays.with_data(np.log1p(values))
     if weighting == "share":
         totals = plays.reduce_rows(values)
-        return plays.with_values((values / plays.spread(np.where(totals > 0, totals, 1))) ** 0.25)
+        return plays.with_data((values / plays.spread(np.where(totals > 0, totals, 1))) ** 0.25)
 
     assert corpus is not None
     if compared == "items":
         documents, holding = int((corpus.listeners > 0).sum()), plays.spread(plays.lengths)
-        length = corpus.totals[plays.columns]
+        length = corpus.totals[plays.indices]
     else:
-        documents, holding = corpus.users, corpus.listeners[plays.columns]
+        documents, holding = corpus.users, corpus.listeners[plays.indices]
         length = plays.spread(plays.reduce_rows(values))
     # Lucene's form, which stays above zero for a feature that every document has.
     rarity = np.log1p((np.maximum(documents - holding, 0) + 0.5) / (holding + 0.5))
     if weighting == "tfidf":
-        return plays.with_values(np.log1p(values) * rarity)
+        return plays.with_data(np.log1p(values) * rarity)
     relative_length = length * documents / (fsum(corpus.totals) or 1)
     damping = BM25_SATURATION * (1 - BM25_LENGTH_EFFECT + BM25_LENGTH_EFFECT * relative_length)
-    return plays.with_values(values * (BM25_SATURATION + 1) / (values + damping) * rarity)
+    return plays.with_data(values * (BM25_SATURATION + 1) / (values + damping) * rarity)
 
 
-def row_scales(matrix: Sparse, normalise: str) -> tuple[np.ndarray, np.ndarray]:
+def row_scales(matrix: Csr, normalise: str) -> tuple[np.ndarray, np.ndarray]:
     """Each row's centre and unit. A constant row is centred exactly, and its z unit is zero."""
     if normalise == "none":
         return np.zeros(len(matrix)), np.ones(len(matrix))
-    values, lengths = matrix.numbers, matrix.lengths
+    values, lengths = matrix.data_or_ones, matrix.lengths
     lowest = matrix.reduce_rows(values, np.minimum)
     centres = lowest + matrix.reduce_rows(values - matrix.spread(lowest)) / np.maximum(lengths, 1)
     if normalise == "center":
@@ -61,9 +61,9 @@ def row_scales(matrix: Sparse, normalise: str) -> tuple[np.ndarray, np.ndarray]:
     return centres, np.sqrt(squares / np.maximum(lengths - 1, 1))
 
 
-def normalised(matrix: Sparse, normalise: str) -> Sparse:
+def normalised(matrix: Csr, normalise: str) -> Csr:
     if normalise == "none":
         return matrix
     centres, units = row_scales(matrix, normalise)
-    deviations = matrix.numbers - matrix.spread(centres)
-    return matrix.with_values(deviations / matrix.spread(np.where(units > 0, units, 1)))
+    deviations = matrix.data_or_ones - matrix.spread(centres)
+    return matrix.with_data(deviations / matrix.spread(np.where(units > 0, units, 1)))

@@ -1,8 +1,8 @@
 """The part of the Python API that both models share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import fields
+from collections.abc import Callable, Mapping
+from dataclasses import fields, replace
 from datetime import date
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
@@ -10,19 +10,24 @@ from typing import Any, ClassVar, Self, TypeVar
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
-from sparkcf.errors import InputError
-from sparkcf.interactions import id_column, kind_of, pivoted
-from sparkcf.models.catalogue import Catalogue
+from sparkcf.matrix.inputs import kind_of, pivoted, tiling_for
+from sparkcf.matrix.interactions import InteractionMatrix
+from sparkcf.matrix.pivot import Layer, pivot
+from sparkcf.matrix.scan import all_scanned
+from sparkcf.matrix.tasks import TaskResults
+from sparkcf.models.catalogue import Catalogue, item_table
 from sparkcf.models.predicting import Predictions, prediction_table
 from sparkcf.models.recommending import Lists, Request, Rules, recommendation_table
+from sparkcf.models.saving import find_saved, save_model
+from sparkcf.models.store import SavedModel
+from sparkcf.reading.arguments import Ids, item_ids_of, user_frame_of
+from sparkcf.reading.opening import source_of
+from sparkcf.reading.source import Source
 from sparkcf.settings.job import EngineSettings, RecommendSettings
 from sparkcf.settings.validation import validated
-from sparkcf.tiling.plays import Plays
-from sparkcf.tiling.stages import LazyTable, Pending
 
 Section = TypeVar("Section")
 Fitted = TypeVar("Fitted", bound="Model")
-Ids = DataFrame | Iterable[Any]
 
 
 def split_options(
@@ -36,7 +41,10 @@ def split_options(
 
 
 def fitted(
-    plays: DataFrame, kind: str | None, engine: EngineSettings, fit: Callable[[Plays, str], Fitted]
+    plays: DataFrame,
+    kind: str | None,
+    engine: EngineSettings,
+    fit: Callable[[InteractionMatrix, str], Fitted],
 ) -> Fitted:
     """Pivots the plays for `fit`, and leaves them to its model to free."""
     kind = kind_of(plays, kind)
@@ -60,13 +68,13 @@ class Model(ABC):
     ) -> None:
         self.spark, self.catalogue, self.kind, self.engine = spark, catalogue, kind, engine
         self._held: list[DataFrame] = []
-        self._histories: list[tuple[DataFrame, Plays]] = []
+        self._histories: list[tuple[DataFrame, InteractionMatrix]] = []
 
     @abstractmethod
-    def lists(self, history: Plays, request: Request) -> Pending[Lists]: ...
+    def lists(self, history: InteractionMatrix, request: Request) -> TaskResults[Lists]: ...
 
     @abstractmethod
-    def predictions(self, history: Plays) -> Pending[Predictions]: ...
+    def predictions(self, history: InteractionMatrix) -> TaskResults[Predictions]: ...
 
     def recommend(
         self,
@@ -86,41 +94,54 @@ class Model(ABC):
         user_id and item_id. All of them apply before the lists are cut.
         """
         n = validated(RecommendSettings, {"n": n}).n
-        rules = Rules(n, backfill, allow_seen, _item_ids(deny), _item_ids(allow))
-        history = self.history(plays, blocked=blocks, wanted=self._user_frame(users))
-        return self.recommendation_table(history, rules).frame()
+        rules = Rules(n, backfill, allow_seen, item_ids_of(deny), item_ids_of(allow))
+        history = self.history(plays, blocked=blocks, wanted=user_frame_of(self.spark, users))
+        return self.recommendation_table(history, rules)
 
     def predict(self, plays: DataFrame, pairs: DataFrame) -> DataFrame:
         """user_id, item_id and prediction for each pair: null where no neighbour has a rating."""
         history = self.history(plays, test=pairs, wanted=pairs)
-        return prediction_table(self.predictions(history), history).frame()
+        return prediction_table(self.predictions(history), history)
 
     def recommendation_table(
-        self, history: Plays, rules: Rules, names: pa.Array | None = None
-    ) -> LazyTable:
+        self, history: InteractionMatrix, rules: Rules, names: pa.Array | None = None
+    ) -> DataFrame:
         lists = self.lists(history, Request.of(rules, self.catalogue, history))
         with_reasons = self.family == "item"
         return recommendation_table(lists, history, self.catalogue.ids, names, with_reasons)
 
+    def saved(self, names: pa.Array | None = None) -> SavedModel[DataFrame]:
+        """The model in the form that is stored. `names` has one for each of its items."""
+        catalogue = self.catalogue
+        description = {
+            "family": self.family,
+            "kind": self.kind,
+            "users": catalogue.corpus.users,
+            "lowest_value": catalogue.lowest_value,
+            "closed": catalogue.closed,
+            "text_users": False,
+        }
+        items = item_table(catalogue.ids, names, catalogue.listeners, catalogue.corpus.totals)
+        return SavedModel(description, items, {})
+
+    @classmethod
+    @abstractmethod
+    def restored(cls, saved: SavedModel[DataFrame], engine: EngineSettings) -> Self:
+        """The model that `saved` was made of."""
+
     def save(self, path: str | Path) -> None:
         """Write the model to a new folder, as Parquet and a small JSON file."""
-        from sparkcf.models.saving import save_new
-
-        save_new(self, str(path))
+        save_model(self.spark, self.saved(), str(path))
 
     @classmethod
     def load(
         cls, spark: SparkSession, path: str | Path, run_date: date | str | None = None
     ) -> Self:
         """From `save`'s folder, or from a run's output: its latest complete date, or `run_date`."""
-        from sparkcf.models.loading import find_saved, load_saved
-
         saved = find_saved(spark, str(path), [cls.family], run_date)[cls.family]
-        model = load_saved(spark, saved, EngineSettings())
-        assert isinstance(model, cls)
-        return model
+        return cls.restored(saved, EngineSettings())
 
-    def history(self, plays: DataFrame, **sides: DataFrame | None) -> Plays:
+    def history(self, plays: DataFrame, **sides: DataFrame | None) -> InteractionMatrix:
         """Pivoted once for each DataFrame, so `fit` and `recommend` share the work."""
         given = {layer: side.drop("value") for layer, side in sides.items() if side is not None}
         for frame, known in self._histories:
@@ -129,7 +150,9 @@ class Model(ABC):
         history = pivoted(plays, self.kind, self.engine, given)
         return self.adopt(history, None if given else plays)
 
-    def adopt(self, history: Plays, frame: DataFrame | None = None) -> Plays:
+    def adopt(
+        self, history: InteractionMatrix, frame: DataFrame | None = None
+    ) -> InteractionMatrix:
         self._held.append(history.cached)
         if frame is not None:
             self._histories.append((frame, history))
@@ -150,24 +173,12 @@ class Model(ABC):
     def __exit__(self, *_: object) -> None:
         self.unpersist()
 
-    def _user_frame(self, users: Ids | None) -> DataFrame | None:
-        if users is None:
-            return None
-        if isinstance(users, Iterable):
-            users = self.spark.createDataFrame([(id_,) for id_ in _texts(users)], "user_id string")
-        return id_column(users, "user_id").selectExpr("user_id", "0 AS item_id")
 
-
-def _item_ids(ids: Ids | None) -> pa.Array | None:
-    if ids is None:
-        return None
-    if not isinstance(ids, Iterable):
-        ids = [row[0] for row in id_column(ids, "item_id").collect()]
-    return pa.array(_texts(ids), pa.string())
-
-
-def _texts(ids: Iterable[Any]) -> list[str]:
-    """Ids of any type match by their text."""
-    if isinstance(ids, str):
-        raise InputError(f"Give a list of ids or a DataFrame, not the text {ids!r}.")
-    return [str(id_) for id_ in ids if id_ is not None]
+def pivoted_as_stored(
+    rows: DataFrame, catalogue: Catalogue, engine: EngineSettings
+) -> InteractionMatrix:
+    source = replace(source_of(rows, "ratings"), may_be_empty=True, small_rows=True)
+    tiling = tiling_for(rows.sparkSession, engine)
+    inputs: dict[Layer, Source] = {"plays": source}
+    with all_scanned(inputs, tiling.pivot_rows) as scans:
+        return pivot(scans, True, tiling, known_items=catalogue.ids)

@@ -1,14 +1,15 @@
 """What a model knows about the items. A model's columns are positions in `ids`."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from sparkcf.errors import InputError
 from sparkcf.kernels.weighting import Corpus
-from sparkcf.tiling.ids import positions, taken
-from sparkcf.tiling.plays import Plays
+from sparkcf.matrix.interactions import InteractionMatrix
+from sparkcf.reading.ids import positions, taken
 
 
 @dataclass(frozen=True)
@@ -20,10 +21,10 @@ class Catalogue:
     closed: bool = False
 
     @classmethod
-    def of(cls, plays: Plays, closed: bool = False) -> "Catalogue":
-        census = plays.census
-        corpus = Corpus(census.listeners, census.values.totals, census.users)
-        return cls(plays.item_ids, corpus, min(census.lowest_value, 0.0), closed)
+    def of(cls, plays: InteractionMatrix, closed: bool = False) -> "Catalogue":
+        stats = plays.stats
+        corpus = Corpus(stats.listeners, stats.values.totals, stats.users)
+        return cls(plays.item_ids, corpus, min(stats.lowest_value, 0.0), closed)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -51,3 +52,17 @@ def require_non_negative(lowest_value: float, setting: str, choice: str) -> None
             f"{setting} = {choice} needs values of zero or more, and the data has "
             f"{lowest_value:g}. Choose another, or shift the ratings to start at zero."
         )
+
+
+def item_table(
+    ids: pa.Array, names: pa.Array | None, listeners: np.ndarray, totals: np.ndarray
+) -> pa.Table:
+    """The items as they are stored with a model or with the histories."""
+    names = pa.nulls(len(ids), pa.string()) if names is None else names
+    return pa.table({"item_id": ids, "name": names, "listeners": listeners, "total": totals})
+
+
+def catalogue_from(items: pa.Table, description: dict[str, Any]) -> Catalogue:
+    corpus = Corpus(items["listeners"].to_numpy(), items["total"].to_numpy(), description["users"])
+    ids = items["item_id"].combine_chunks()
+    return Catalogue(ids, corpus, description["lowest_value"], description["closed"])

@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from pyspark.sql import DataFrame
 
 from sparkcf.kernels.lists import backfill
 from sparkcf.kernels.selection import Top
-from sparkcf.kernels.sparse import Sparse, united
+from sparkcf.kernels.sparse import Csr, united
+from sparkcf.matrix.interactions import InteractionMatrix
+from sparkcf.matrix.rows import row_runs, schema, spark_type
+from sparkcf.matrix.tasks import TaskResults
+from sparkcf.matrix.user_block import UserBlock
 from sparkcf.models.catalogue import Catalogue
-from sparkcf.tiling.ids import positions, spark_type, taken
-from sparkcf.tiling.plays import Plays
-from sparkcf.tiling.stages import LazyTable, Pending
-from sparkcf.tiling.tables import row_runs, schema
-from sparkcf.tiling.users import Users
+from sparkcf.reading.ids import positions, taken
 
 SOURCES = pa.array(["model", "popular"])
 
@@ -45,7 +46,7 @@ class Rules:
 
 @dataclass(frozen=True)
 class Lists:
-    users: Users
+    users: UserBlock
     top: Top  # labels are the model's columns; a NaN score marks backfill
     reasons: np.ndarray | None
 
@@ -61,7 +62,7 @@ class Request:
     column_of: np.ndarray  # the model's column for each of the history's
 
     @classmethod
-    def of(cls, rules: Rules, catalogue: Catalogue, history: Plays) -> "Request":
+    def of(cls, rules: Rules, catalogue: Catalogue, history: InteractionMatrix) -> "Request":
         permitted = rules.permitted(catalogue)
         popular = np.argsort(-catalogue.listeners, kind="stable").astype(np.int32)
         return cls(
@@ -72,26 +73,26 @@ class Request:
             catalogue.columns_of(history.item_ids),
         )
 
-    def excluded(self, users: Users) -> Sparse:
+    def excluded(self, users: UserBlock) -> Csr:
         barred = users.blocked if self.allow_seen else users.plays
-        if users.blocked.entries and not self.allow_seen:
+        if users.blocked.nnz and not self.allow_seen:
             barred = united(barred, users.blocked)
-        return barred.with_values(None).relabelled(self.column_of)
+        return barred.with_data(None).relabelled(self.column_of)
 
     def finished(
-        self, users: Users, top: Top, excluded: Sparse, reasons: np.ndarray | None = None
+        self, users: UserBlock, top: Top, excluded: Csr, reasons: np.ndarray | None = None
     ) -> Lists:
         backfill(top, self.fillers, excluded, len(self.permitted))
         return Lists(users, top, reasons)
 
 
 def recommendation_table(
-    lists: Pending[Lists],
-    history: Plays,
+    lists: TaskResults[Lists],
+    history: InteractionMatrix,
     item_ids: pa.Array,
     names: pa.Array | None,
     with_reasons: bool,
-) -> LazyTable:
+) -> DataFrame:
     item = spark_type(item_ids)
     columns: dict[str, Any] = {"user_id": spark_type(history.user_type), "item_id": item}
     columns |= {"score": "double", "rank": "int", "source": "string"}
@@ -105,18 +106,18 @@ def recommendation_table(
 def _rows(item_ids: pa.Array, names: pa.Array | None, lists: Lists) -> Iterator[pa.RecordBatch]:
     reasons = None if lists.reasons is None else lists.top.filled(lists.reasons)
     for rows, span, part in row_runs(lists.top.matrix()):
-        filler = np.isnan(part.numbers)
+        filler = np.isnan(part.data_or_ones)
         columns = {
             "user_id": lists.users.ids.take(rows),
-            "item_id": item_ids.take(part.columns),
-            "score": pa.array(part.numbers, mask=filler),
+            "item_id": item_ids.take(part.indices),
+            "score": pa.array(part.data_or_ones, mask=filler),
             "rank": (part.places() + 1).astype(np.int32),
             "source": SOURCES.take(filler.view(np.int8)),
         }
         if reasons is not None:
             columns["because_item_id"] = taken(item_ids, reasons[span])
         if names is not None:
-            columns["item_name"] = names.take(part.columns)
+            columns["item_name"] = names.take(part.indices)
             if reasons is not None:
                 columns["because_item_name"] = taken(names, reasons[span])
         yield pa.record_batch(columns)

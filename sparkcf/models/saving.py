@@ -1,86 +1,103 @@
-"""Saved models: Parquet tables beside a small JSON file. docs/tables.md gives the format."""
+"""Writes saved models through Spark, and finds them again."""
 
 import json
+from collections.abc import Sequence
+from datetime import date
 from io import BytesIO
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
 import pyarrow.parquet as pq
+from pyspark.sql import DataFrame, SparkSession
 
-from sparkcf import __version__, layout
-from sparkcf.errors import OutputError
-from sparkcf.models.base import Model
-from sparkcf.models.item import ItemModel
-from sparkcf.models.user import UserModel
-from sparkcf.publishing import write_parquet
-from sparkcf.settings.loading import as_json
-from sparkcf.storage import Storage
+from sparkcf import __version__
+from sparkcf.errors import InputError, OutputError
+from sparkcf.models.store import SavedModel
+from sparkcf.publishing import layout
+from sparkcf.publishing.file_system import FileSystem
+from sparkcf.publishing.parquet import write_items, write_parquet
+from sparkcf.publishing.records import complete_dates
+from sparkcf.publishing.recovery import recover
+from sparkcf.settings.dates import as_date
 
 
-def save(
-    model: Model,
-    folder: str,
-    names: pa.Array | None = None,
-    published_neighbours: str | None = None,
-    ruled: bool = False,
-    job: dict[str, Any] | None = None,
-    text_users: bool = False,
+def write_model(
+    storage: FileSystem, saved: SavedModel[DataFrame], folder: str, neighbours: str | None = None
 ) -> None:
-    """A run points at its `item_neighbours`, relative to `folder`, and writes no second copy.
-
-    Where rules shaped that table (`ruled`), scoring needs weights of its own. `job` is the run's
-    settings for reading and recommending, from which `sparkcf recommend` starts.
-    """
-    assert isinstance(model, ItemModel | UserModel)
-    catalogue = model.catalogue
+    """A run points at its own `neighbours`, relative to `folder`, and writes no second copy."""
     description: dict[str, Any] = {
         "format_version": layout.FORMAT_VERSION,
         "package_version": __version__,
-        "family": model.family,
-        "kind": model.kind,
-        "settings": as_json(model.settings),
-        "users": catalogue.corpus.users,
-        "lowest_value": catalogue.lowest_value,
-        "closed": catalogue.closed,
-        "job": job or {},
-        "text_users": text_users,
     }
-    if isinstance(model, UserModel):
-        description["text_users"] = model.training.user_type == pa.string()
-        write_parquet(model.training.table(), f"{folder}/plays")
-    else:
-        neighbours = published_neighbours or "neighbours"
-        if not published_neighbours:
-            write_parquet(model.neighbour_table(), f"{folder}/neighbours")
-        weights = {"path": neighbours, "column": "similarity"}
-        if model.scorer.learned or ruled:
-            write_parquet(model.weight_table(), f"{folder}/weights")
-            weights = {"path": "weights", "column": "weight"}
-        description |= {"neighbours": neighbours, "weights": weights}
-        description["mean_input"] = model.scorer.mean_input
-    storage = Storage(model.spark)
-    write_items(storage, folder, catalogue.ids, names, catalogue.listeners, catalogue.corpus.totals)
+    description |= {"job": {}, **saved.description}
+    if "weights" in saved.tables:
+        description |= {"neighbours": neighbours or "neighbours", "weights": {"path": "weights"}}
+    for name, table in saved.tables.items():
+        if not (neighbours and name == "neighbours"):
+            write_parquet(table, f"{folder}/{name}")
+    write_items(storage, folder, saved.items)
     # Last, because it marks the folder as a whole model.
     storage.write_bytes(f"{folder}/{layout.MODEL_FILE}", json.dumps(description, indent=2).encode())
 
 
-def save_new(model: Model, folder: str) -> None:
-    storage = Storage(model.spark)
+def save_model(spark: SparkSession, saved: SavedModel[DataFrame], folder: str) -> None:
+    storage = FileSystem(spark)
     if storage.children(folder) or (storage.exists(folder) and not storage.is_folder(folder)):
         raise OutputError(f"{folder} exists. Save to a new folder, or remove that one first.")
-    save(model, storage.qualified(folder))
+    write_model(storage, saved, storage.qualified(folder))
 
 
-def write_items(
-    storage: Storage,
-    folder: str,
-    ids: pa.Array,
-    names: pa.Array | None,
-    listeners: np.ndarray,
-    totals: np.ndarray,
-) -> None:
-    names = pa.nulls(len(ids), pa.string()) if names is None else names
-    table = pa.table({"item_id": ids, "name": names, "listeners": listeners, "total": totals})
-    pq.write_table(table, data := BytesIO())
-    storage.write_bytes(f"{folder}/{layout.ITEMS_FILE}", data.getvalue())
+def _read(storage: FileSystem, folder: str) -> SavedModel[DataFrame]:
+    description = _read_description(storage, folder)
+    description["location"] = folder
+    items = pq.ParquetFile(BytesIO(storage.read_bytes(f"{folder}/{layout.ITEMS_FILE}"))).read()
+    paths = {"plays": "plays"}
+    if description["family"] == "item":
+        paths = {"weights": description["weights"]["path"], "neighbours": description["neighbours"]}
+    read = storage.spark.read.parquet
+    tables = {name: read(storage.qualified(f"{folder}/{path}")) for name, path in paths.items()}
+    return SavedModel(description, items, tables)
+
+
+def find_saved(
+    spark: SparkSession, path: str, families: Sequence[str] | None, run_date: date | str | None
+) -> dict[str, SavedModel[DataFrame]]:
+    """Each family's model. Without `families`, those that are there."""
+    storage = FileSystem(spark)
+    path = storage.qualified(path)
+    if storage.exists(f"{path}/{layout.MODEL_FILE}"):
+        found, where = {_read_description(storage, path)["family"]: path}, path
+    else:
+        recover(spark, path)
+        day = _chosen_date(complete_dates(storage, path), run_date, path)
+        folders = {
+            family: f"{path}/{layout.partition(f'{layout.MODELS}/{family}', day)}"
+            for family in ("item", "user")
+        }
+        found = {family: folder for family, folder in folders.items() if storage.exists(folder)}
+        where = f"{path} for {day}"
+    if missing := [family for family in families or [] if family not in found]:
+        raise InputError(f"There is no {missing[0]} model in {where}. Run with --models item,user.")
+    if not found:
+        raise InputError(f"There is no model in {where}. Name the output of `sparkcf run`.")
+    return {family: _read(storage, found[family]) for family in families or found}
+
+
+def _chosen_date(complete: list[date], wanted: date | str | None, path: str) -> date:
+    if not complete:
+        raise InputError(f"{path} holds no saved model and no complete run. Check the path.")
+    day = as_date(wanted or complete[-1])
+    if day not in complete:
+        latest = ", ".join(map(str, complete[-5:]))
+        raise InputError(f"{path} has no complete run for {day}. Its latest are {latest}.")
+    return day
+
+
+def _read_description(storage: FileSystem, folder: str) -> dict[str, Any]:
+    try:
+        description = json.loads(storage.read_bytes(f"{folder}/{layout.MODEL_FILE}"))
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Cannot read {folder}/{layout.MODEL_FILE}: {error}. Fit it again."
+        ) from None
+    layout.check_format(description["format_version"], folder)
+    return description

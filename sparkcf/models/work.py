@@ -5,10 +5,10 @@ from collections.abc import Collection
 import numpy as np
 
 from sparkcf.errors import InputError
+from sparkcf.matrix.interactions import InteractionMatrix
+from sparkcf.matrix.stats import HEAVIEST
 from sparkcf.models.catalogue import Catalogue
-from sparkcf.progress import log
-from sparkcf.tiling.census import HEAVIEST
-from sparkcf.tiling.plays import Plays
+from sparkcf.runtime.progress import log
 
 # One user or item is worth a warning when it makes this share of work that takes seconds.
 DOMINANT_SHARE = 0.2
@@ -17,9 +17,9 @@ NOTICEABLE_PAIRS = 1e9
 
 def check_work(
     families: Collection[str],
-    training: Plays,
+    training: InteractionMatrix,
     catalogue: Catalogue,
-    history: Plays,
+    history: InteractionMatrix,
     max_pairs: float,
 ) -> None:
     if "item" in families:
@@ -28,23 +28,23 @@ def check_work(
         check_user_work(catalogue, history, max_pairs)
 
 
-def check_item_work(training: Plays, max_pairs: float) -> None:
+def check_item_work(training: InteractionMatrix, max_pairs: float) -> None:
     """A user with n items makes n² pairs."""
     causes = [
         (float(length) ** 2, f"user {user!r} ({length:,} items)")
-        for length, user in training.census.heaviest_users
+        for length, user in training.stats.heaviest_users
         if length
     ]
-    pairs = float(training.census.pairs.sum())
+    pairs = float(training.stats.pairs.sum())
     _check("item", pairs, causes, "filter.max_user_items", max_pairs)
 
 
-def check_user_work(catalogue: Catalogue, history: Plays, max_pairs: float) -> None:
+def check_user_work(catalogue: Catalogue, history: InteractionMatrix, max_pairs: float) -> None:
     """An item makes a pair of each listener who is scored with each listener in the model."""
-    census = history.census
+    stats = history.stats
     listeners = np.append(catalogue.listeners, 0)[catalogue.columns_of(history.item_ids)]
-    wanted_share = census.counts["wanted_entries"] / max(census.entries, 1)
-    pairs = wanted_share * census.listeners * listeners
+    wanted_share = stats.counts["wanted_entries"] / max(stats.nnz, 1)
+    pairs = wanted_share * stats.listeners * listeners
     causes = [
         (pairs[item], f"item {history.item_ids[item].as_py()!r} ({listeners[item]:,} listeners)")
         for item in np.argsort(-pairs, kind="stable")[:HEAVIEST].tolist()

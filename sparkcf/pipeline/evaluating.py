@@ -9,16 +9,17 @@ from typing import Any
 
 from pyspark.sql import SparkSession
 
-from sparkcf import layout
 from sparkcf.evaluation.metrics import Measures
 from sparkcf.evaluation.splits import HeldOut, held_out, needs_time, require_time, test_start
 from sparkcf.evaluation.trial import POPULAR, Trials
+from sparkcf.matrix.filters import filtered
+from sparkcf.matrix.interactions import InteractionMatrix
 from sparkcf.pipeline.job import Job
+from sparkcf.pipeline.rules import read_rules
+from sparkcf.publishing import layout
 from sparkcf.settings.job import Settings
 from sparkcf.settings.loading import FAMILIES, as_json, chosen_settings, model_families, rivals
 from sparkcf.settings.validation import validated
-from sparkcf.tiling.filters import filtered
-from sparkcf.tiling.plays import Plays
 
 SCHEMA = (
     "model string, metric string, cutoff int, value double, low double, high double, users long"
@@ -53,7 +54,7 @@ def evaluate(
     with Job(spark, "evaluate", chosen, run_date) as job:
         publication = job.publishing(output, [input, test]) if output else None
         plays = read_for_evaluation(job, input, test)
-        rules = job.rules(plays.item_ids)
+        rules = read_rules(job, plays.item_ids)
         measures: dict[str, Measures] = defaultdict(Measures)
         folds = chosen.evaluate.folds if chosen.evaluate.split == "kfold" and not test else 1
         for fold in range(folds):
@@ -81,18 +82,23 @@ def evaluate(
         return publication.commit(record, evaluation=True)
 
 
-def read_for_evaluation(job: Job, input: str | Path, test: str | Path | None = None) -> Plays:
+def read_for_evaluation(
+    job: Job, input: str | Path, test: str | Path | None = None
+) -> InteractionMatrix:
     settings = job.settings.evaluate
     with job.stages.timed("reading"):
-        sources = {"plays": job.source(input, needs_time(settings)), **job.rule_sources()}
+        sources = {
+            "plays": job.inputs.source(input, needs_time(settings)),
+            **job.inputs.rule_sources(),
+        }
         if test:
-            return job.pivoted("input", sources | {"test": job.source(test)})
+            return job.inputs.pivoted("input", sources | {"test": job.inputs.source(test)})
         require_time(settings, str(input), sources["plays"].has_time)
-        return job.pivoted("input", sources, test_from=test_start(settings))
+        return job.inputs.pivoted("input", sources, test_from=test_start(settings))
 
 
 def split_and_filter(
-    job: Job, plays: Plays, cleanup: ExitStack, fold: int = 0, ready: bool = False
+    job: Job, plays: InteractionMatrix, cleanup: ExitStack, fold: int = 0, ready: bool = False
 ) -> HeldOut:
     """Filters come after the split, so that they never see a test row."""
     data = held_out(plays, None if ready else job.settings.evaluate, fold)

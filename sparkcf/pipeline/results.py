@@ -3,19 +3,18 @@
 import numpy as np
 import pyarrow as pa
 
-from sparkcf import layout
 from sparkcf.errors import OutputError
+from sparkcf.matrix.interactions import InteractionMatrix
 from sparkcf.models.base import Model
-from sparkcf.models.catalogue import Catalogue, names_of
+from sparkcf.models.catalogue import Catalogue, item_table, names_of
 from sparkcf.models.history import history_table
 from sparkcf.models.recommending import Rules
-from sparkcf.models.saving import write_items
-from sparkcf.models.user import UserModel
+from sparkcf.models.user.model import UserModel
 from sparkcf.pipeline.job import Job
-from sparkcf.progress import log
-from sparkcf.publishing import Publication, write_parquet
-from sparkcf.tiling.ids import distinct, positions
-from sparkcf.tiling.plays import Plays
+from sparkcf.publishing import layout
+from sparkcf.publishing.publication import Publication
+from sparkcf.reading.ids import distinct, positions
+from sparkcf.runtime.progress import log
 
 RECOMMENDATIONS = {"item": layout.ITEM_RECOMMENDATIONS, "user": layout.USER_RECOMMENDATIONS}
 
@@ -24,7 +23,7 @@ def stage_results(
     job: Job,
     publication: Publication,
     models: list[Model],
-    history: Plays,
+    history: InteractionMatrix,
     rules: Rules,
     names: pa.Table | None,
     neighbours_only: bool = False,
@@ -55,7 +54,11 @@ def stage_results(
 
 
 def _stage_history(
-    job: Job, publication: Publication, catalogue: Catalogue, history: Plays, names: pa.Table | None
+    job: Job,
+    publication: Publication,
+    catalogue: Catalogue,
+    history: InteractionMatrix,
+    names: pa.Table | None,
 ) -> None:
     """Its items are the model's and the history's together, so `show` can name any of them."""
     both = [catalogue.ids, history.item_ids]
@@ -63,7 +66,6 @@ def _stage_history(
     ids = distinct([part.cast(kind) for part in both])
     in_model = positions(ids, catalogue.ids)
     listeners, totals = (np.append(numbers, 0)[in_model] for numbers in catalogue.corpus[:2])
-    folder = publication.stage_folder(layout.HISTORY)
-    if job.settings.output.history:
-        write_parquet(history_table(history, positions(history.item_ids, ids)), f"{folder}/users")
-    write_items(publication.storage, folder, ids, names_of(ids, names), listeners, totals)
+    users = history_table(history, positions(history.item_ids, ids))
+    items = item_table(ids, names_of(ids, names), listeners, totals)
+    publication.stage_history(items, users if job.settings.output.history else None)

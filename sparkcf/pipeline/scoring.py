@@ -6,13 +6,18 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 
 from sparkcf.errors import SettingsError
-from sparkcf.models.loading import Saved, find_saved, load_saved
+from sparkcf.models.base import Model
+from sparkcf.models.item.model import ItemModel
+from sparkcf.models.saving import find_saved
+from sparkcf.models.store import SavedModel
+from sparkcf.models.user.model import UserModel
 from sparkcf.models.work import check_user_work
 from sparkcf.pipeline.job import Job
 from sparkcf.pipeline.results import stage_results
+from sparkcf.pipeline.rules import read_rules
 from sparkcf.settings.job import Settings
 from sparkcf.settings.loading import as_json, chosen_settings, model_families
 from sparkcf.settings.validation import flattened, validated
@@ -39,21 +44,22 @@ def recommend(
     chosen = _merged(descriptions, given)
     with Job(spark, "recommend", chosen, run_date) as job:
         publication = job.publishing(output, [model, input, items])
-        loaded = []
+        loaded: list[Model] = []
         with job.stages.timed("loading models"):
-            for own in saved.values():
-                loaded.append(load_saved(spark, own, chosen.engine))
+            for family, own in saved.items():
+                model_class = ItemModel if family == "item" else UserModel
+                loaded.append(model_class.restored(own, chosen.engine))
                 job.on_exit(loaded[-1].unpersist)
-            names = job.names(items) or _saved_names(next(iter(saved.values())))
+            names = job.inputs.names(items) or _saved_names(next(iter(saved.values())))
         with job.stages.timed("reading"):
             text_users = any(description["text_users"] for description in descriptions)
-            sources = {"plays": job.source(input), **job.rule_sources()}
-            history = job.pivoted("input", sources, text_users=text_users)
-            rules = job.rules(loaded[0].catalogue.ids)
+            sources = {"plays": job.inputs.source(input), **job.inputs.rule_sources()}
+            history = job.inputs.pivoted("input", sources, text_users=text_users)
+            rules = read_rules(job, loaded[0].catalogue.ids)
         if "user" in saved:
             check_user_work(loaded[-1].catalogue, history, chosen.engine.max_pairs)
         stage_results(job, publication, loaded, history, rules, names)
-        folders = {family: own.folder for family, own in saved.items()}
+        folders = {family: own.description["location"] for family, own in saved.items()}
         return publication.commit(job.record | {"models": list(folders), "loaded": folders})
 
 
@@ -76,6 +82,6 @@ def _merged(descriptions: list[dict[str, Any]], given: dict[str, Any]) -> Settin
     return settings
 
 
-def _saved_names(saved: Saved) -> pa.Table | None:
+def _saved_names(saved: SavedModel[DataFrame]) -> pa.Table | None:
     names = saved.items.select(["item_id", "name"]).drop_null()
     return names if len(names) else None

@@ -16,12 +16,13 @@ from sparkcf.evaluation.search import MOST_NEIGHBOURS, ModelSettings, search, st
 from sparkcf.evaluation.trial import Trials
 from sparkcf.pipeline.evaluating import read_for_evaluation, split_and_filter
 from sparkcf.pipeline.job import Job
-from sparkcf.progress import log
+from sparkcf.pipeline.rules import read_rules
+from sparkcf.publishing.file_system import FileSystem
 from sparkcf.publishing.overlap import refuse_overlap
+from sparkcf.runtime.progress import log
 from sparkcf.settings.job import Settings
 from sparkcf.settings.loading import FAMILIES, as_json, chosen_settings, model_families
 from sparkcf.settings.validation import validated
-from sparkcf.storage import Storage
 
 # Of the time that is left, when the user model is still to come. Item models have more to gain.
 ITEM_SHARE = 0.75
@@ -45,7 +46,7 @@ def tune(
     """`sparkcf tune` in the caller's session. Returns the "recipe", "best" scores and "trials"."""
     families = model_families(models)
     chosen = validated(Settings, chosen_settings(config, preset, settings))
-    deadline, storage = monotonic() + chosen.tune.seconds, Storage(spark)
+    deadline, storage = monotonic() + chosen.tune.seconds, FileSystem(spark)
     if output:
         refuse_overlap(storage, str(output), [str(input)])
         if storage.is_folder(str(output)):
@@ -55,7 +56,7 @@ def tune(
     with Job(spark, "tune", chosen, run_date) as job, ExitStack() as cleanup:
         plays = read_for_evaluation(job, input)
         data = split_and_filter(job, plays, cleanup)
-        trials = Trials(data, families, chosen, job.rules(plays.item_ids), MOST_NEIGHBOURS)
+        trials = Trials(data, families, chosen, read_rules(job, plays.item_ids), MOST_NEIGHBOURS)
         cleanup.callback(trials.unpersist)
         for family in families:
             share = ITEM_SHARE if family != families[-1] else 1

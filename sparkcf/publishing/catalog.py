@@ -9,12 +9,12 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
 from sparkcf.errors import OutputError
-from sparkcf.overrides import overridden
-from sparkcf.progress import log
 from sparkcf.publishing.schemas import check_warehouse_table
 from sparkcf.publishing.sink import RUN_DATE, Table
+from sparkcf.runtime.overrides import overridden
+from sparkcf.runtime.progress import log
+from sparkcf.runtime.spark_errors import JVM_ERRORS, reason
 from sparkcf.settings.warehouse import WarehouseSettings
-from sparkcf.storage import JVM_ERRORS, reason
 
 # A static overwrite deletes before it writes. A dynamic one writes aside and then renames.
 _DYNAMIC_OVERWRITE = {

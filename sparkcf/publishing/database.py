@@ -9,8 +9,9 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
 from sparkcf.errors import OutputError
+from sparkcf.publishing.file_system import java_class
+from sparkcf.runtime.spark_errors import JVM_ERRORS, reason
 from sparkcf.settings.warehouse import PASSWORD_VARIABLE, WarehouseSettings
-from sparkcf.storage import JVM_ERRORS, java_class, reason
 
 _JDBC = "org.apache.spark.sql.execution.datasources.jdbc"
 _SERIALIZABLE = 8  # java.sql.Connection.TRANSACTION_SERIALIZABLE

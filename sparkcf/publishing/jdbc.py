@@ -11,10 +11,10 @@ from pyspark.sql import SparkSession
 from pyspark.sql.types import DateType, StructField, StructType
 
 from sparkcf.errors import OutputError
-from sparkcf.progress import log
 from sparkcf.publishing.database import Database, execute
 from sparkcf.publishing.schemas import check_warehouse_table
 from sparkcf.publishing.sink import KEYS, RUN_DATE, Table
+from sparkcf.runtime.progress import log
 from sparkcf.settings.warehouse import WarehouseSettings
 
 

@@ -18,7 +18,7 @@ from threading import Event, Thread
 from py4j.protocol import Py4JError
 
 from sparkcf.errors import OutputError
-from sparkcf.storage import Storage
+from sparkcf.publishing.file_system import FileSystem
 
 RENEW_SECONDS = 10
 EXPIRY_SECONDS = 120
@@ -28,7 +28,7 @@ _NAME = re.compile(r"_lock\.(?P<host>[\w-]*)\.(?P<pid>\d+)\.(?P<machine>\w+)\.\w
 
 
 class Lock:
-    def __init__(self, storage: Storage, output: str) -> None:
+    def __init__(self, storage: FileSystem, output: str) -> None:
         host = re.sub(r"[^A-Za-z0-9-]", "-", socket.gethostname())
         self.owner = f"{host}.{os.getpid()}.{_process_space()}.{secrets.token_hex(4)}"
         self._storage = storage

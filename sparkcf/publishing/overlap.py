@@ -6,10 +6,10 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from sparkcf.errors import OutputError
-from sparkcf.storage import Storage
+from sparkcf.publishing.file_system import FileSystem
 
 
-def refuse_overlap(storage: Storage, output: str, inputs: Iterable[str]) -> None:
+def refuse_overlap(storage: FileSystem, output: str, inputs: Iterable[str]) -> None:
     """An input may be a file, a folder or a glob."""
     written = _parts(storage, output)
     for source in inputs:
@@ -20,7 +20,7 @@ def refuse_overlap(storage: Storage, output: str, inputs: Iterable[str]) -> None
             )
 
 
-def _parts(storage: Storage, path: str) -> list[str]:
+def _parts(storage: FileSystem, path: str) -> list[str]:
     uri = storage.qualified(path)
     if uri.startswith("file:"):  # a symbolic link can give one folder two names
         uri = f"file:{Path(uri.removeprefix('file:')).resolve()}"

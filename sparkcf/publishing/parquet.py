@@ -3,14 +3,16 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
-from sparkcf.storage import Storage, java_class
-from sparkcf.tiling.encoding import SEPARATOR
-from sparkcf.tiling.stages import LazyTable
+from sparkcf.publishing import layout
+from sparkcf.publishing.file_system import FileSystem, java_class
 
 _WRITE_OPTIONS = {
     # No _SUCCESS and no .crc files: a glob like `table/*/*` must match Parquet alone.
@@ -21,28 +23,21 @@ _WRITE_OPTIONS = {
 }
 
 
-def write_parquet(table: DataFrame | LazyTable, uri: str) -> None:
+def write_parquet(table: DataFrame, uri: str) -> None:
     """Write a new folder that holds Parquet files and nothing else."""
-    if not isinstance(table, LazyTable):
-        table.write.options(**_WRITE_OPTIONS).parquet(uri)
-        return
-    lines = table.encoded()
-    lines.write.options(**_WRITE_OPTIONS).text(uri, compression="none", lineSep=SEPARATOR.decode())
-    storage = Storage(lines.sparkSession)
-    for file in data_files(storage, uri):
-        storage.rename(file, f"{file.removesuffix('.txt')}.parquet")
+    table.write.options(**_WRITE_OPTIONS).parquet(uri)
 
 
-def data_files(storage: Storage, folder: str) -> list[str]:
+def data_files(storage: FileSystem, folder: str) -> list[str]:
     return [f"{folder}/{name}" for name in storage.children(folder) if name[0] not in "._"]
 
 
-def row_count(storage: Storage, file: str) -> int:
+def row_count(storage: FileSystem, file: str) -> int:
     with _reader(storage, file) as reader:
         return int(reader.getRecordCount())
 
 
-def stored_schema(storage: Storage, file: str) -> StructType:
+def stored_schema(storage: FileSystem, file: str) -> StructType:
     converter = java_class(
         storage.spark,
         "org.apache.spark.sql.execution.datasources.parquet.ParquetToSparkSchemaConverter",
@@ -53,7 +48,7 @@ def stored_schema(storage: Storage, file: str) -> StructType:
 
 
 @contextmanager
-def _reader(storage: Storage, file: str) -> Iterator[Any]:
+def _reader(storage: FileSystem, file: str) -> Iterator[Any]:
     input_file = java_class(storage.spark, "org.apache.parquet.hadoop.util.HadoopInputFile")
     file_reader = java_class(storage.spark, "org.apache.parquet.hadoop.ParquetFileReader")
     with storage.opened(file) as (_, path):
@@ -62,3 +57,8 @@ def _reader(storage: Storage, file: str) -> Iterator[Any]:
             yield reader
         finally:
             reader.close()
+
+
+def write_items(storage: FileSystem, folder: str, items: pa.Table) -> None:
+    pq.write_table(items, data := BytesIO())
+    storage.write_bytes(f"{folder}/{layout.ITEMS_FILE}", data.getvalue())

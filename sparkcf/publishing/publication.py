@@ -9,24 +9,26 @@ from time import perf_counter
 from types import TracebackType
 from typing import Any, Self
 
+import pyarrow as pa
 from py4j.protocol import Py4JError
 from pyspark.sql import DataFrame, SparkSession
 
-from sparkcf import __version__, layout
+from sparkcf import __version__
 from sparkcf.errors import OutputError
-from sparkcf.progress import log
+from sparkcf.publishing import layout
 from sparkcf.publishing.catalog import CatalogSink
+from sparkcf.publishing.file_system import FileSystem
 from sparkcf.publishing.jdbc import JdbcSink
 from sparkcf.publishing.lock import Lock
 from sparkcf.publishing.overlap import refuse_overlap
-from sparkcf.publishing.parquet import data_files, row_count, write_parquet
+from sparkcf.publishing.parquet import data_files, row_count, write_items, write_parquet
 from sparkcf.publishing.recovery import clear_dead_runs
 from sparkcf.publishing.schemas import check_other_dates
 from sparkcf.publishing.sink import KEYS, Sink, Table
 from sparkcf.publishing.swap import STAGING_PREFIX, Move, Swap, journal_steps, write_whole
+from sparkcf.runtime.progress import log
+from sparkcf.runtime.spark_errors import JVM_ERRORS
 from sparkcf.settings.warehouse import WarehouseSettings
-from sparkcf.storage import JVM_ERRORS, Storage
-from sparkcf.tiling.stages import LazyTable
 
 _NO_ROOM = re.compile(r"No space left on device|Disk quota exceeded|QuotaExceededException")
 
@@ -42,7 +44,7 @@ class Publication:
         inputs: Iterable[str] = (),
         warehouse: WarehouseSettings | None = None,
     ) -> None:
-        self.storage = Storage(spark)
+        self.storage = FileSystem(spark)
         self._spark = spark
         self._output = output
         self._run_date = run_date
@@ -82,9 +84,7 @@ class Publication:
                 f"{self._output} or in Spark's scratch folder (spark.local.dir), and run again."
             ) from error
 
-    def stage_table(
-        self, name: str, frame: DataFrame | LazyTable, allow_empty: bool = False
-    ) -> int:
+    def stage_table(self, name: str, frame: DataFrame, allow_empty: bool = False) -> int:
         """Compute and write the frame as it is partitioned and sorted. Returns its row count."""
         with self._file_errors():
             check_other_dates(self.storage, self._at(name), self._run_date, frame.schema)
@@ -109,6 +109,12 @@ class Publication:
         self._tables[name] = Table(uri, frame.schema, rows, len(files))
         self._staged.append(name)
         return rows
+
+    def stage_history(self, items: pa.Table, users: DataFrame | None) -> None:
+        folder = self.stage_folder(layout.HISTORY)
+        if users is not None:
+            write_parquet(users, f"{folder}/users")
+        write_items(self.storage, folder, items)
 
     def stage_folder(self, name: str) -> str:
         """A URI, not yet created, for the caller to fill. It becomes `name/run_date=D`."""

@@ -2,11 +2,11 @@
 
 from datetime import date
 
-from sparkcf import layout
-from sparkcf.storage import Storage
+from sparkcf.publishing import layout
+from sparkcf.publishing.file_system import FileSystem
 
 
-def complete_dates(storage: Storage, output: str) -> list[date]:
+def complete_dates(storage: FileSystem, output: str) -> list[date]:
     return layout.complete_dates(
         lambda folder: storage.children(f"{output}/{folder}"),
         lambda file: storage.exists(f"{output}/{file}"),

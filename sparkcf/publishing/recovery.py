@@ -5,15 +5,15 @@ from contextlib import suppress
 from pyspark.sql import SparkSession
 
 from sparkcf.errors import OutputError
-from sparkcf.progress import log
+from sparkcf.publishing.file_system import FileSystem
 from sparkcf.publishing.lock import Lock
 from sparkcf.publishing.swap import STAGING_PREFIX, Swap, journal_steps
-from sparkcf.storage import Storage
+from sparkcf.runtime.progress import log
 
 
 def recover(spark: SparkSession, output: str) -> None:
     """Finish a dead run's swap before reading `output`. Writes nothing if there is none."""
-    storage = Storage(spark)
+    storage = FileSystem(spark)
     output = storage.qualified(output)
     if not any(journal_steps(storage, f"{output}/{name}") for name in _stagings(storage, output)):
         return
@@ -29,7 +29,7 @@ def recover(spark: SparkSession, output: str) -> None:
             lock.release()
 
 
-def clear_dead_runs(storage: Storage, output: str) -> None:
+def clear_dead_runs(storage: FileSystem, output: str) -> None:
     """The caller holds the lock, so every staging folder here has lost its owner."""
     for staging in _stagings(storage, output):
         if swap := Swap.found_in(storage, output, staging):
@@ -38,5 +38,5 @@ def clear_dead_runs(storage: Storage, output: str) -> None:
         storage.delete(f"{output}/{staging}")
 
 
-def _stagings(storage: Storage, output: str) -> list[str]:
+def _stagings(storage: FileSystem, output: str) -> list[str]:
     return [name for name in storage.children(output) if name.startswith(STAGING_PREFIX)]

@@ -4,15 +4,15 @@ from datetime import date
 
 from pyspark.sql.types import StructType
 
-from sparkcf import layout
 from sparkcf.errors import OutputError
+from sparkcf.publishing import layout
+from sparkcf.publishing.file_system import FileSystem
 from sparkcf.publishing.parquet import data_files, stored_schema
-from sparkcf.storage import Storage
 
 _LOSSLESS = {("int", "bigint"), ("float", "double")}
 
 
-def check_other_dates(storage: Storage, table: str, run_date: date, schema: StructType) -> None:
+def check_other_dates(storage: FileSystem, table: str, run_date: date, schema: StructType) -> None:
     """Every date passed this check in its turn, so the newest speaks for them all."""
     for day in reversed(layout.partition_dates(storage.children(table))):
         if day != run_date and (files := data_files(storage, layout.partition(table, day))):

@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
-from sparkcf import layout
+from sparkcf.publishing import layout
 
 RUN_DATE = "run_date"
 # The tables that go to a warehouse, and the column that readers look each one up by.

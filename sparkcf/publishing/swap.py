@@ -8,9 +8,9 @@ import json
 import re
 from typing import Self
 
-from sparkcf import layout
 from sparkcf.errors import OutputError
-from sparkcf.storage import Storage
+from sparkcf.publishing import layout
+from sparkcf.publishing.file_system import FileSystem
 
 STAGING_PREFIX = "_staging."
 _JOURNAL = re.compile(r"journal\.(\d+)\.json")
@@ -18,14 +18,14 @@ _JOURNAL = re.compile(r"journal\.(\d+)\.json")
 Move = tuple[str, str]
 
 
-def write_whole(storage: Storage, path: str, content: object) -> None:
+def write_whole(storage: FileSystem, path: str, content: object) -> None:
     """Save JSON so that the file is complete or absent."""
     text = json.dumps(content, indent=2, ensure_ascii=False) + "\n"
     storage.write_bytes(f"{path}.part", text.encode())
     storage.rename(f"{path}.part", path)
 
 
-def journal_steps(storage: Storage, staging: str) -> list[int]:
+def journal_steps(storage: FileSystem, staging: str) -> list[int]:
     """Empty unless a swap is under way in this staging folder."""
     return sorted(
         int(found[1]) for found in map(_JOURNAL.fullmatch, storage.children(staging)) if found
@@ -36,7 +36,7 @@ class Swap:
     """Paths are relative to the output folder. The last move installs the run record."""
 
     def __init__(
-        self, storage: Storage, output: str, staging: str, moves: list[Move], done: int = 0
+        self, storage: FileSystem, output: str, staging: str, moves: list[Move], done: int = 0
     ) -> None:
         self._storage = storage
         self._output = output
@@ -45,7 +45,7 @@ class Swap:
         self._done = done
 
     @classmethod
-    def found_in(cls, storage: Storage, output: str, staging: str) -> Self | None:
+    def found_in(cls, storage: FileSystem, output: str, staging: str) -> Self | None:
         steps = journal_steps(storage, f"{output}/{staging}")
         if not steps:
             return None

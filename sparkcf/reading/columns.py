@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from sparkcf.errors import InputError
-from sparkcf.progress import log
 from sparkcf.reading.finder import Finder
 from sparkcf.reading.table import Table
 from sparkcf.reading.times import Clock
 from sparkcf.reading.vocabulary import ITEM, TIME, USER, VALUE, is_among, plain_name
 from sparkcf.reading.wide import Wide, is_wide, wide_columns
+from sparkcf.runtime.progress import log
 from sparkcf.settings.input import NO_COLUMN, InputSettings
 
 

@@ -16,11 +16,11 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from sparkcf.errors import InputError
-from sparkcf.progress import log
 from sparkcf.reading.delimited import Encoding
 from sparkcf.reading.sniffing import Remedies, Sniffer, head
 from sparkcf.reading.table import SAMPLE_ROWS, Table, TypedTable, readable_path
 from sparkcf.reading.text_tables import DelimitedTable, JsonTable
+from sparkcf.runtime.progress import log
 from sparkcf.settings.input import InputSettings
 
 Location = str | os.PathLike[str]

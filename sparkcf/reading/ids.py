@@ -1,66 +1,41 @@
-"""Cells as user or item ids: integers, or strings kept as they are written."""
+"""Users' ids, as Arrow arrays. Kernels see only their positions in sorted order."""
 
-from dataclasses import dataclass
-from decimal import Decimal
+from collections.abc import Sequence
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import types as T
 
-from sparkcf.errors import InputError
-from sparkcf.progress import log
-from sparkcf.reading.chunks import is_text
-from sparkcf.reading.table import Table
-
-_NULL_IN_DUMPS = r"\N"  # Hive, MySQL and PostgreSQL. NA and NULL may be names of artists.
-_SAVED_AS_FLOAT = r"^(-?\d+)\.0$"
-_ROUNDED_BY_SPREADSHEET = r"^\d([.,]\d+)?[eE]\+\d\d$"
+_LARGEST = str(2**63 - 1)
 
 
-@dataclass(frozen=True)
-class IdReader:
-    type: T.DataType
-    from_text: bool
-    saved_as_floats: bool = False
-
-    def __call__(self, cells: pa.Array) -> pa.Array:
-        """Null where a cell holds no id."""
-        if pa.types.is_integer(cells.type):
-            return cells
-        if not is_text(cells):
-            return _whole_numbers(cells)
-        ids = cells.cast(pa.string())
-        if self.from_text:
-            ids = pc.utf8_trim_whitespace(ids)
-        if self.saved_as_floats:
-            ids = pc.replace_substring_regex(ids, _SAVED_AS_FLOAT, r"\1")
-        missing = pc.or_(pc.equal(ids, ""), pc.equal(ids, _NULL_IN_DUMPS))
-        return pc.if_else(missing, None, ids) if missing.true_count else ids
+def distinct(parts: Sequence[pa.Array]) -> pa.Array:
+    return pc.unique(pa.chunked_array(parts)).sort()
 
 
-def _whole_numbers(cells: pa.Array) -> pa.Array:
-    """Warehouses export integers as decimals, and pandas holds those with gaps as floats."""
-    limit: Decimal | float = 2.0 ** (24 if pa.types.is_float32(cells.type) else 53)
-    if pa.types.is_decimal(cells.type):
-        cells, limit = cells.cast(pa.decimal256(76, cells.type.scale)), Decimal(2**63)
-    is_whole = pc.and_(pc.equal(pc.floor(cells), cells), pc.less(pc.abs(cells), limit))
-    return pc.if_else(is_whole, cells, None).cast(pa.int64())
+def positions(ids: pa.Array, known: pa.Array) -> np.ndarray:
+    """Where each id is in `known`, or -1. Ids of different types match by their text."""
+    if ids.type != known.type:
+        ids, known = ids.cast(pa.string()), known.cast(pa.string())
+    return pc.index_in(ids, value_set=known).fill_null(-1).to_numpy().astype(np.int32)
 
 
-def id_reader(table: Table, position: int) -> IdReader:
-    table.require_type(position, (T.NumericType,), "ids are integers or strings")
-    kind = table.type_of(position)
-    if isinstance(kind, T.NumericType):
-        return IdReader(kind if isinstance(kind, T.IntegralType) else T.LongType(), False)
-    if not table.from_text:
-        return IdReader(T.StringType(), False)
-    ids = IdReader(T.StringType(), True)(table.sample[position]).drop_null()
-    if rounded := ids.filter(pc.match_substring_regex(ids, _ROUNDED_BY_SPREADSHEET)).to_pylist():
-        raise InputError(
-            f"{table.name}: {table.label(position)} holds {rounded[0]!r}, a long id that a "
-            "spreadsheet has rounded. Export it again with that column as text."
-        )
-    as_floats = bool(pc.all(pc.match_substring_regex(ids, _SAVED_AS_FLOAT)).as_py())
-    if as_floats:
-        log.info("%s: ids such as %s are read as whole numbers", table.name, ids[0])
-    return IdReader(T.StringType(), True, as_floats)
+def first_non_integer(texts: pa.Array) -> str | None:
+    """A text that would not come back the same from a long, as 007 would not."""
+    digits = pc.utf8_ltrim(texts, "-")
+    in_range = pc.or_(pc.less(pc.binary_length(digits), 19), pc.less_equal(digits, _LARGEST))
+    integral = pc.and_(pc.match_substring_regex(texts, "^(0|-?[1-9][0-9]{0,18})$"), in_range)
+    others = texts.filter(pc.invert(integral))
+    return others[0].as_py() if len(others) else None
+
+
+def hashed(ids: pa.Array) -> np.ndarray:
+    """The same on every machine, and for 7 whether it is held as an integer or as text."""
+    texts = ids.cast(pa.string()).to_numpy(zero_copy_only=False)
+    return pd.util.hash_array(texts, categorize=False)
+
+
+def taken(ids: pa.Array, places: np.ndarray) -> pa.Array:
+    """The ids at these positions, and null at a negative one."""
+    return ids.take(pa.array(places, mask=places < 0))

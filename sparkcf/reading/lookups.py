@@ -8,14 +8,14 @@ from pyspark.sql import SparkSession
 from pyspark.sql import types as T
 
 from sparkcf.errors import InputError
-from sparkcf.progress import log
 from sparkcf.reading.files import Location, Opener
 from sparkcf.reading.finder import Finder
-from sparkcf.reading.ids import id_reader
+from sparkcf.reading.id_cells import id_reader
 from sparkcf.reading.sniffing import Remedies
 from sparkcf.reading.table import Table
 from sparkcf.reading.tally import Tally
 from sparkcf.reading.vocabulary import LISTED_ITEM, NAME
+from sparkcf.runtime.progress import log
 from sparkcf.settings.input import InputSettings
 
 _NAME_REMEDIES = Remedies(

@@ -9,11 +9,10 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import types as T
 
 from sparkcf.errors import InputError
-from sparkcf.progress import log
 from sparkcf.reading.columns import Long, choose_columns
 from sparkcf.reading.files import Location, Opener
 from sparkcf.reading.finder import Finder
-from sparkcf.reading.ids import id_reader
+from sparkcf.reading.id_cells import id_reader
 from sparkcf.reading.numerals import LIKELY_POINT, decimal_mark
 from sparkcf.reading.rows import Decoder, LongRows, ValueRules, WideRows
 from sparkcf.reading.sniffing import Remedies
@@ -22,6 +21,7 @@ from sparkcf.reading.table import Table, TypedTable
 from sparkcf.reading.times import Clock
 from sparkcf.reading.vocabulary import ITEM, LISTED_USER, USER
 from sparkcf.reading.wide import Wide
+from sparkcf.runtime.progress import log
 from sparkcf.settings.input import InputSettings
 
 REMEDIES = Remedies(

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sparkcf.reading.chunks import Chunk, Splitter, is_text, mask
-from sparkcf.reading.ids import IdReader
+from sparkcf.reading.id_cells import IdReader
 from sparkcf.reading.numerals import AMBIGUOUS, read_numbers
 from sparkcf.reading.tally import BadRow, Tally
 from sparkcf.reading.times import Clock

@@ -9,11 +9,11 @@ from pyspark.sql import DataFrame
 from pyspark.sql.types import DataType
 
 from sparkcf.errors import InputError
-from sparkcf.progress import log
 from sparkcf.reading.chunks import runs
 from sparkcf.reading.rows import Decoder, WideRows
 from sparkcf.reading.table import FILE, Scan, readable_path
 from sparkcf.reading.tally import EXAMPLES, BadRow, Tally
+from sparkcf.runtime.progress import log
 from sparkcf.settings.input import InputSettings
 
 

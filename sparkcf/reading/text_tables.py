@@ -11,7 +11,6 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from sparkcf.errors import InputError
-from sparkcf.progress import log
 from sparkcf.reading.chunks import Chunk
 from sparkcf.reading.delimited import (
     ENDS_FILE,
@@ -25,6 +24,7 @@ from sparkcf.reading.delimited import (
 from sparkcf.reading.sniffing import head
 from sparkcf.reading.table import FILE, Scan, Table, TypedTable
 from sparkcf.reading.tally import shortened
+from sparkcf.runtime.progress import log
 
 _CORRUPT = "_sparkcf_corrupt"
 

@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sparkcf.errors import InputError
-from sparkcf.progress import log
 from sparkcf.reading.finder import Finder
 from sparkcf.reading.numerals import read_numbers
 from sparkcf.reading.vocabulary import ITEM, TIME, USER, VALUE, is_among, plain_name
+from sparkcf.runtime.progress import log
 from sparkcf.settings.input import InputSettings
 
 # With fewer columns of numbers it could be a long table, and its cells have to decide.

@@ -9,24 +9,10 @@ from typing import Any
 
 from sparkcf.errors import SettingsError
 from sparkcf.settings.job import Settings
+from sparkcf.settings.presets import PRESETS
 from sparkcf.settings.validation import declared, flattened, validated
 
 FAMILIES = ("item", "user")
-PRESETS: dict[str, dict[str, Any]] = {
-    "textbook": {"user.shrink": 0, "user.positive_only": False, "recommend.backfill": False},
-    "accurate": {
-        "item.scoring": "learned",
-        "item.shrink": 100,
-        "item.learned_weighting": "share",
-        "item.ridge": 60,
-        "user.similarity": "cosine",
-        "user.weighting": "share",
-        "user.normalise": "none",
-        "user.shrink": 0,
-        "user.min_overlap": 1,
-        "user.exponent": 3,
-    },
-}
 
 
 def chosen_settings(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow.compute as pc
 
-from sparkcf.viewing.catalogue import Catalogue
+from sparkcf.viewing.item_index import ItemIndex
 from sparkcf.viewing.tables import StoredTable
 
 BINS = 40
@@ -83,7 +83,7 @@ def length_histogram(users_by_length: list[list[int]]) -> Histogram | None:
     return Histogram(edges - 0.5, counts, float(mean), logarithmic)
 
 
-def long_tail(items: Catalogue) -> LongTail | None:
+def long_tail(items: ItemIndex) -> LongTail | None:
     listeners = items.table["listeners"].to_numpy()
     listeners = np.sort(listeners[listeners > 0])[::-1]
     if not len(listeners):
@@ -98,7 +98,7 @@ def long_tail(items: Catalogue) -> LongTail | None:
     )
 
 
-def summarise_lists(table: StoredTable, items: Catalogue) -> ListSummary:
+def summarise_lists(table: StoredTable, items: ItemIndex) -> ListSummary:
     totals = np.zeros(4, np.int64)
     recommended = np.zeros(len(items), bool)
     for batch in table.batches(["item_id", "rank", "source"]):

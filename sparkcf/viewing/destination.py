@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import BinaryIO
 from uuid import uuid4
 
-from sparkcf import layout
 from sparkcf.errors import OutputError
+from sparkcf.publishing import layout
 from sparkcf.viewing.output import Location, OutputFolder
 
 _PUBLISHED_FOLDERS = (

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sparkcf import layout
 from sparkcf.errors import OutputError
+from sparkcf.publishing import layout
 from sparkcf.viewing import spreadsheet
-from sparkcf.viewing.catalogue import Catalogue
 from sparkcf.viewing.destination import choose_destination
+from sparkcf.viewing.item_index import ItemIndex
 from sparkcf.viewing.matrices import SCORES, SIMILARITY, Matrices
 from sparkcf.viewing.output import Location, OutputFolder, Run
 from sparkcf.viewing.ranked import RANKED_TABLES, RankedTable
@@ -25,7 +25,7 @@ def write_export(
     folder = OutputFolder(output)
     with folder.open_run(run_date) as run:
         target = choose_destination(folder, destination, f"_exports/{run.day}")
-        items = Catalogue(run)
+        items = ItemIndex(run)
         ranked = {kind: table for kind in RANKED_TABLES if (table := run.table(kind.name))}
         matrices = Matrices.of(run)
         _check_sizes(run, ranked, matrices)
@@ -70,7 +70,7 @@ def _check_sizes(
 
 
 def _ranked_sheet(
-    kind: RankedTable, rows: pa.Table, items: Catalogue, labels: pa.Array
+    kind: RankedTable, rows: pa.Table, items: ItemIndex, labels: pa.Array
 ) -> pa.Table:
     def cells(ids: pa.Array, are_items: bool) -> pa.Array:
         if are_items:

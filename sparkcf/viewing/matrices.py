@@ -7,11 +7,11 @@ from posixpath import normpath
 import numpy as np
 import pyarrow as pa
 
-from sparkcf import layout
-from sparkcf.packing import ITEM
-from sparkcf.progress import log
+from sparkcf.models.packing import ITEM
+from sparkcf.publishing import layout
+from sparkcf.runtime.progress import log
 from sparkcf.viewing import spreadsheet
-from sparkcf.viewing.catalogue import Catalogue
+from sparkcf.viewing.item_index import ItemIndex
 from sparkcf.viewing.output import Run
 from sparkcf.viewing.tables import StoredTable
 
@@ -47,9 +47,11 @@ class Matrices:
         spreadsheet.check_size(f"{SIMILARITY}.csv", width, width)
         spreadsheet.check_size(f"{SCORES}.csv", self.histories.count_rows(), width)
 
-    def sheets(self, items: Catalogue, labels: pa.Array) -> Iterator[tuple[str, pa.Table]]:
+    def sheets(self, items: ItemIndex, labels: pa.Array) -> Iterator[tuple[str, pa.Table]]:
         """`labels` has one cell for each of `items`, which include those outside the model."""
-        from sparkcf.models.dense import DenseModel  # slow to import, so only past the size check
+        from sparkcf.models.item.dense import (
+            DenseModel,  # slow to import, so only past the size check
+        )
 
         log.info("Computing every similarity and score ...")
         users = self.histories.read().sort_by("user_id")

@@ -12,8 +12,8 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import fs
 
-from sparkcf import layout
 from sparkcf.errors import InputError
+from sparkcf.publishing import layout
 from sparkcf.viewing.tables import StoredTable
 
 Location = str | os.PathLike[str]

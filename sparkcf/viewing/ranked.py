@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sparkcf import layout
+from sparkcf.publishing import layout
 
 
 @dataclass(frozen=True)

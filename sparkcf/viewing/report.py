@@ -5,8 +5,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from sparkcf import __version__, layout
+from sparkcf import __version__
 from sparkcf.errors import SetupError
+from sparkcf.publishing import layout
 from sparkcf.viewing import sections
 from sparkcf.viewing.destination import choose_destination, replacing
 from sparkcf.viewing.output import Location, OutputFolder

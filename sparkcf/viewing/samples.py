@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sparkcf.viewing.catalogue import Catalogue
+from sparkcf.viewing.item_index import ItemIndex
 from sparkcf.viewing.tables import StoredTable
 
 COMPARED_ROWS = 500_000
@@ -71,7 +71,7 @@ def _lists(table: StoredTable, key: str, entry: str, keys: list[str]) -> dict[st
     return lists
 
 
-def sample_neighbours(table: StoredTable, items: Catalogue) -> list[SampledItem]:
+def sample_neighbours(table: StoredTable, items: ItemIndex) -> list[SampledItem]:
     """The most popular items, then others evenly spaced down the long tail."""
     listeners = items.table["listeners"].to_numpy()
     by_popularity = np.argsort(-listeners, kind="stable")[: np.count_nonzero(listeners)]

@@ -8,10 +8,10 @@ from datetime import date
 from math import isfinite
 from typing import Any
 
-from sparkcf import layout
-from sparkcf.progress import log
+from sparkcf.publishing import layout
+from sparkcf.runtime.progress import log
 from sparkcf.viewing import aggregates, samples
-from sparkcf.viewing.catalogue import Catalogue
+from sparkcf.viewing.item_index import ItemIndex
 from sparkcf.viewing.output import Record, Run
 from sparkcf.viewing.ranked import ITEM_NEIGHBOURS, RANKED_TABLES, RankedTable
 
@@ -29,7 +29,7 @@ class TableSection:
 
 
 def run_sections(run: Run) -> dict[str, Any]:
-    items = Catalogue(run)
+    items = ItemIndex(run)
     tables = []
     for kind in RANKED_TABLES:
         if table := run.table(kind.name):

@@ -4,10 +4,10 @@ from datetime import date
 
 import numpy as np
 
-from sparkcf import layout
 from sparkcf.errors import InputError
-from sparkcf.packing import unpack
-from sparkcf.viewing.catalogue import Catalogue
+from sparkcf.models.packing import unpack
+from sparkcf.publishing import layout
+from sparkcf.viewing.item_index import ItemIndex
 from sparkcf.viewing.output import Location, OutputFolder, Run
 from sparkcf.viewing.tables import Id, Row
 from sparkcf.viewing.terminal import Terminal, printable
@@ -33,7 +33,7 @@ def show_item(
                 f"The run of {run.day} has no {layout.ITEM_NEIGHBOURS} table. Look in the output "
                 "of a `sparkcf run` whose --models includes item."
             )
-        items = Catalogue(run)
+        items = ItemIndex(run)
         found = {
             row: table.lookup("item_id", items.id_at(row), _NEIGHBOUR_COLUMNS)
             for row in items.find(name_or_id)
@@ -66,7 +66,7 @@ def show_user(
 ) -> None:
     """Print a user's history, both lists of recommendations, and the most similar users."""
     with OutputFolder(output).open_run(run_date) as run:
-        items = Catalogue(run)
+        items = ItemIndex(run)
         histories = run.histories()
         history = histories.lookup("user_id", user_id, ["items", "values"]) if histories else None
         item_based = _rows_of(
@@ -110,7 +110,7 @@ def _rows_of(run: Run, name: str, user_id: Id, columns: list[str]) -> list[Row] 
     return table.lookup("user_id", user_id, columns) if table else None
 
 
-def _print_history(terminal: Terminal, items: Catalogue, history: list[Row], limit: int) -> None:
+def _print_history(terminal: Terminal, items: ItemIndex, history: list[Row], limit: int) -> None:
     if not history or not history[0]["items"]:
         terminal.line("No history.")
         return
@@ -127,7 +127,7 @@ def _print_history(terminal: Terminal, items: Catalogue, history: list[Row], lim
 
 
 def _print_recommendations(
-    terminal: Terminal, items: Catalogue, rows: list[Row], limit: int
+    terminal: Terminal, items: ItemIndex, rows: list[Row], limit: int
 ) -> None:
     def reason(row: Row) -> str:
         if row["source"] == "popular":
@@ -150,7 +150,7 @@ def _print_recommendations(
     _mention_rest(terminal, len(rows), limit)
 
 
-def _unknown_item(run: Run, items: Catalogue, text: str) -> str:
+def _unknown_item(run: Run, items: ItemIndex, text: str) -> str:
     lines = [f'The run of {run.day} has no item with the name or id "{text}".']
     if suggestions := items.suggest(text):
         lines += ["Did you mean:", *(f"  {_describe(items, row)}" for row in suggestions)]
@@ -161,13 +161,13 @@ def _unknown_item(run: Run, items: Catalogue, text: str) -> str:
     return "\n".join(map(printable, lines))
 
 
-def _describe(items: Catalogue, row: int) -> str:
+def _describe(items: ItemIndex, row: int) -> str:
     name, item_id = _name_and_id(items, items.id_at(row))
     listeners = _count(items.listeners_at(row), "listener")
     return f"{name} (id {item_id}, {listeners})" if item_id else f"{name} ({listeners})"
 
 
-def _name_and_id(items: Catalogue, item_id: Id) -> tuple[str, str]:
+def _name_and_id(items: ItemIndex, item_id: Id) -> tuple[str, str]:
     name = items.name_of(item_id)
     return name, "" if name == str(item_id) else str(item_id)
 

@@ -4,13 +4,13 @@ from sklearn.metrics import average_precision_score, ndcg_score, precision_score
 
 import sparkcf
 from sparkcf.evaluation.metrics import measure_lists, measure_ratings
-from sparkcf.kernels.sparse import Sparse, starts_of
+from sparkcf.kernels.sparse import Csr, indptr_of
 from tests.tables import frame
 
 
 def rows(lists):
     columns = np.array([item for own in lists for item in own], np.int32)
-    return Sparse(starts_of(np.array([len(own) for own in lists])), columns)
+    return Csr(indptr_of(np.array([len(own) for own in lists])), columns)
 
 
 def test_one_relevant_item_in_the_top_ten():

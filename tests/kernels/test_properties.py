@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 
 from sparkcf.kernels.repeats import merge_repeats
 from sparkcf.kernels.selection import ranks
-from sparkcf.kernels.sparse import Sparse, grouped, one_per_row
+from sparkcf.kernels.sparse import Csr, grouped, one_per_row
 from sparkcf.kernels.sums import ColumnSums
 from sparkcf.kernels.top_k import Formula, Target, top_k
 from sparkcf.kernels.weighting import Corpus, weighted
 from sparkcf.models.catalogue import Catalogue
-from sparkcf.models.item_similarity import Comparison
-from sparkcf.models.user_similarity import UserVectors
+from sparkcf.models.item.similarity import Comparison
+from sparkcf.models.user.similarity import UserVectors
 from sparkcf.settings.models import ItemSettings, UserSettings
 from tests import reference
 from tests.tables import assert_rows
@@ -40,13 +40,13 @@ def matrix_of(vectors, height=SIZE):
 
 
 def catalogue_of(matrix):
-    totals = np.bincount(matrix.columns, matrix.values, SIZE)
+    totals = np.bincount(matrix.indices, matrix.data, SIZE)
     users = np.count_nonzero(matrix.lengths)
     return Catalogue(None, Corpus(matrix.column_counts(SIZE), totals, users), 0.0)
 
 
 def rows_of(matrix, support):
-    columns = matrix.row_numbers(), matrix.columns, matrix.values, support, matrix.places() + 1
+    columns = matrix.row_numbers(), matrix.indices, matrix.data, support, matrix.places() + 1
     return list(zip(*(column.tolist() for column in columns), strict=True))
 
 
@@ -72,7 +72,7 @@ def test_item_neighbours(train, similarity, weighting, shrink, min_support, k, b
         lambda: [comparison.entries(matrix)],
         comparison.masses(matrix).totals,
         items >= 0,
-        matrix.entries // blocks + 1,
+        matrix.nnz // blocks + 1,
         k,
     )
     expected = reference.neighbour_rows(reference.item_neighbours(train, **options))
@@ -140,7 +140,7 @@ def test_skipping_segments_loses_no_score(seed):
     found = top_k(by_query, targets, Formula(signed=seed >= 4), k).matrix()
     for row, scores in enumerate(queries @ weights.T / divisors):
         positive = {i: s for i, s in enumerate(scores) if s > 0 and i != barred[row]}
-        assert found.between(row, row + 1).columns.tolist() == reference.best(positive, k)
+        assert found.between(row, row + 1).indices.tolist() == reference.best(positive, k)
 
 
 @pytest.mark.parametrize(("k", "shrink"), [(1, 50.0), (3, 50.0), (3, 1.0), (10, 5.0)])
@@ -162,7 +162,7 @@ def test_taking_the_greatest_overlaps_first_loses_no_neighbour(k, shrink):
 @given(st.lists(st.sampled_from([-3e5, -1e-3, 0.0, 0.1 + 0.2, 0.3, 0.3 + 1e-9, 1.0, 7e8])))
 def test_noise_is_a_tie_and_ties_go_to_the_lower_id(scores):
     labels = np.arange(len(scores), dtype=np.int32)[::-1].copy()
-    row = Sparse(np.array([0, len(scores)]), labels, np.array(scores, float))
+    row = Csr(np.array([0, len(scores)]), labels, np.array(scores, float))
     in_order = labels[np.argsort(ranks(row, signed=True))].tolist()
     assert in_order == reference.best(dict(zip(labels.tolist(), scores, strict=True)), None)
 
@@ -180,7 +180,7 @@ def test_a_constant_side_has_no_correlation_however_large_its_values():
 @pytest.mark.parametrize("compared", ["items", "users"])
 def test_a_user_with_every_item_gets_no_negative_weight(weighting, compared):
     matrix = matrix_of({0: dict.fromkeys(range(SIZE), 2.0), 1: {0: 1.0}, 2: {0: 9.0}})
-    assert weighted(matrix, weighting, catalogue_of(matrix).corpus, compared).values.min() > 0
+    assert weighted(matrix, weighting, catalogue_of(matrix).corpus, compared).data.min() > 0
 
 
 @seeded
@@ -193,7 +193,7 @@ def test_of_repeated_ratings_the_latest_wins(rows):
     for user, item, value, time in rows:
         given_at[user, item][time].append(value)
     expected = [(*pair, float(np.mean(own[max(own)]))) for pair, own in given_at.items()]
-    assert_rows([row[:3] for row in rows_of(merged, merged.columns)], expected)
+    assert_rows([row[:3] for row in rows_of(merged, merged.indices)], expected)
 
 
 @seeded
@@ -214,5 +214,5 @@ def test_transposing_in_a_given_order_matches_a_dense_transpose(seed):
     rows, columns = np.nonzero(dense)
     matrix = grouped(rows, 9, columns.astype(np.int32), dense[rows, columns])
     turned, expected = matrix.transposed(7, order), dense[order].T
-    assert np.array_equal([turned.row_numbers(), turned.columns], np.nonzero(expected))
-    assert np.array_equal(turned.values, expected[expected != 0])
+    assert np.array_equal([turned.row_numbers(), turned.indices], np.nonzero(expected))
+    assert np.array_equal(turned.data, expected[expected != 0])

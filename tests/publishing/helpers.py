@@ -3,7 +3,7 @@ from pathlib import Path
 
 import duckdb
 
-from sparkcf.publishing import Publication
+from sparkcf.publishing.publication import Publication
 
 DAY_1, DAY_2 = date(2026, 3, 1), date(2026, 3, 2)
 ITEMS, USERS = "item_based_recommendations", "user_based_recommendations"

@@ -4,9 +4,9 @@ import secrets
 
 import pytest
 
-from sparkcf import layout
 from sparkcf.errors import OutputError
-from sparkcf.publishing import Publication
+from sparkcf.publishing import layout
+from sparkcf.publishing.publication import Publication
 from sparkcf.settings.warehouse import WarehouseSettings
 from tests.publishing.helpers import (
     DAY_1,

@@ -6,8 +6,9 @@ from threading import Barrier
 import pytest
 
 from sparkcf.errors import OutputError
-from sparkcf.publishing import Publication, lock
-from sparkcf.storage import Storage
+from sparkcf.publishing import lock
+from sparkcf.publishing.file_system import FileSystem
+from sparkcf.publishing.publication import Publication
 from tests.publishing.helpers import DAY_1, DAY_2, ITEMS, publish, recommendations, users_by_date
 
 
@@ -65,7 +66,7 @@ def test_a_long_run_keeps_its_lock_fresh(spark, tmp_path, monkeypatch):
 
 
 def test_runs_that_start_together_never_both_win(spark, tmp_path):
-    locks = [lock.Lock(Storage(spark), f"file:{tmp_path}") for _ in range(3)]
+    locks = [lock.Lock(FileSystem(spark), f"file:{tmp_path}") for _ in range(3)]
     start = Barrier(len(locks))
 
     def acquire(one):

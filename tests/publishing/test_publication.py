@@ -4,10 +4,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from sparkcf import __version__, layout
+from sparkcf import __version__
 from sparkcf.errors import OutputError
-from sparkcf.publishing import Publication, complete_dates
-from sparkcf.storage import Storage
+from sparkcf.publishing import layout
+from sparkcf.publishing.file_system import FileSystem
+from sparkcf.publishing.publication import Publication
+from sparkcf.publishing.records import complete_dates
 from tests.publishing.helpers import (
     DAY_1,
     DAY_2,
@@ -31,7 +33,7 @@ def test_a_rerun_replaces_its_date_and_leaves_the_others(spark, tmp_path):
     assert users_by_date(out) == {DAY_1: [0, 1, 2], DAY_2: [0, 1]}
     assert users_by_date(out, USERS) == {DAY_2: [0, 1, 2, 3, 4]}
     assert len(pd.read_parquet(out / ITEMS)) == spark.read.parquet(str(out / ITEMS)).count() == 5
-    assert complete_dates(Storage(spark), str(out)) == [DAY_1, DAY_2]
+    assert complete_dates(FileSystem(spark), str(out)) == [DAY_1, DAY_2]
     assert {path.suffix for path in out.rglob("*") if path.is_file()} == {".parquet", ".json"}
     assert sorted(path.name for path in out.iterdir()) == ["_runs", ITEMS, USERS]
 
@@ -78,7 +80,7 @@ def test_an_evaluation_does_not_complete_a_date(spark, tmp_path):
         publication.stage_table(layout.EVALUATION, recommendations(spark, 0), allow_empty=True)
         publication.commit({}, evaluation=True)
     assert (tmp_path / layout.record_path(DAY_1, evaluation=True)).exists()
-    assert complete_dates(Storage(spark), str(tmp_path)) == []
+    assert complete_dates(FileSystem(spark), str(tmp_path)) == []
 
 
 def test_leaving_without_a_commit_leaves_no_folder(spark, tmp_path):
@@ -154,7 +156,7 @@ def test_a_file_system_other_than_the_local_one(spark, tmp_path):
     try:
         for day, users in [(DAY_1, 3), (DAY_2, 3), (DAY_2, 1)]:
             publish(spark, "viewfs://publishing/lake/out", day, users)
-        assert complete_dates(Storage(spark), "viewfs://publishing/lake/out") == [DAY_1, DAY_2]
+        assert complete_dates(FileSystem(spark), "viewfs://publishing/lake/out") == [DAY_1, DAY_2]
     finally:
         spark.conf.unset(mount)
     assert sorted(pd.read_parquet(tmp_path / "out" / ITEMS).user_id) == [0, 0, 1, 2]

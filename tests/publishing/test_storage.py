@@ -2,12 +2,12 @@ import os
 
 import pytest
 
-from sparkcf.storage import Storage
+from sparkcf.publishing.file_system import FileSystem
 
 
 @pytest.fixture
 def storage(spark):
-    return Storage(spark)
+    return FileSystem(spark)
 
 
 def test_bytes_round_trip_and_leave_no_other_file(storage, tmp_path):

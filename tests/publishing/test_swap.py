@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from sparkcf import layout
 from sparkcf.errors import OutputError
-from sparkcf.publishing import Publication, recover
-from sparkcf.storage import Storage
+from sparkcf.publishing import layout
+from sparkcf.publishing.file_system import FileSystem
+from sparkcf.publishing.publication import Publication
+from sparkcf.publishing.recovery import recover
 from tests.publishing.helpers import DAY_1, snapshot
 
 FOLDERS = ("first", "second")
@@ -38,7 +39,7 @@ def versions(output):
 def test_a_rename_that_fails_undoes_the_ones_before_it(spark, tmp_path, monkeypatch):
     publish_folders(spark, tmp_path, "old")
     before = snapshot(tmp_path)
-    rename = Storage.rename
+    rename = FileSystem.rename
     for failing in range(14):  # the staged record, the journal, six moves and a note of each
         calls = itertools.count()
 
@@ -47,7 +48,7 @@ def test_a_rename_that_fails_undoes_the_ones_before_it(spark, tmp_path, monkeypa
                 raise PermissionError("Permission denied")
             rename(storage, source, target)
 
-        monkeypatch.setattr(Storage, "rename", flaky)
+        monkeypatch.setattr(FileSystem, "rename", flaky)
         with pytest.raises(OutputError, match="Permission denied"):
             publish_folders(spark, tmp_path, "new")
         assert snapshot(tmp_path) == before
@@ -58,7 +59,7 @@ def test_a_rename_that_fails_undoes_the_ones_before_it(spark, tmp_path, monkeypa
 def test_a_rename_made_of_copies_is_finished(spark, tmp_path, monkeypatch, moving, stop_after):
     """As on S3, where a folder is renamed file by file."""
     publish_folders(spark, tmp_path, "old")
-    rename = Storage.rename
+    rename = FileSystem.rename
 
     def piecemeal(storage, source, target):
         if not source.endswith(moving):
@@ -73,7 +74,7 @@ def test_a_rename_made_of_copies_is_finished(spark, tmp_path, monkeypatch, movin
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Storage, "rename", piecemeal)
+        patch.setattr(FileSystem, "rename", piecemeal)
         publish_folders(spark, tmp_path, "new")
     assert not (tmp_path / layout.record_path(DAY_1)).exists()
     recover(spark, str(tmp_path))

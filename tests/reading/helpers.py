@@ -6,14 +6,15 @@ from datetime import date
 
 import pyarrow as pa
 
-from sparkcf.reading import Source, Tally
 from sparkcf.reading.columns import choose_columns
 from sparkcf.reading.delimited import ENDS_FILE, PIECE, STARTS_FILE, Encoding
 from sparkcf.reading.finder import Finder
 from sparkcf.reading.opening import REMEDIES, converter
 from sparkcf.reading.rows import Decoder
 from sparkcf.reading.sniffing import Sniffer
+from sparkcf.reading.source import Source
 from sparkcf.reading.table import SAMPLE_ROWS, Scan
+from sparkcf.reading.tally import Tally
 from sparkcf.reading.text_tables import DelimitedTable
 from sparkcf.settings.input import InputSettings
 

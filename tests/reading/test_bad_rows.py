@@ -1,8 +1,7 @@
 import pytest
 
 from sparkcf.errors import InputError
-from sparkcf.reading import Tally
-from sparkcf.reading.tally import BadRow
+from sparkcf.reading.tally import BadRow, Tally
 from tests.reading.helpers import read_text
 
 GOOD = "user,item,value\n1,a,1\n2,a,0\n3,b,2\n"

@@ -15,15 +15,9 @@ from pyarrow import orc
 from pyspark.sql import types as T
 
 from sparkcf.errors import InputError
-from sparkcf.reading import (
-    files,
-    open_pairs,
-    open_source,
-    open_users,
-    read_item_ids,
-    read_names,
-    source_of,
-)
+from sparkcf.reading import files
+from sparkcf.reading.lookups import read_item_ids, read_names
+from sparkcf.reading.opening import open_pairs, open_source, open_users, source_of
 from sparkcf.settings.input import InputSettings
 from tests.reading.helpers import RUN_DATE, read_on_executors
 

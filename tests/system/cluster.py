@@ -12,7 +12,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from sparkcf.executors import LIBRARIES
+from sparkcf.runtime.executors import LIBRARIES
 from tests.system.processes import (
     QUICK_JVM,
     ROOT,

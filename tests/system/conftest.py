@@ -2,7 +2,7 @@ import pytest
 from pyarrow import csv
 
 import sparkcf
-from sparkcf.synthetic import Shape, generate
+from sparkcf.cli.synthetic import Shape, generate
 from tests.publishing.helpers import DAY_1
 from tests.system.postgres import running_postgres
 

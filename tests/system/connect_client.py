@@ -6,7 +6,8 @@ import pandas as pd
 from pyarrow import parquet
 from pyspark.sql import SparkSession
 
-from sparkcf import ItemKNN, UserKNN, layout
+from sparkcf import ItemKNN, UserKNN
+from sparkcf.publishing import layout
 
 if __name__ == "__main__":
     address, source = sys.argv[1:]

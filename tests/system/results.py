@@ -4,7 +4,7 @@ import json
 
 import pandas as pd
 
-from sparkcf import layout
+from sparkcf.publishing import layout
 from sparkcf.publishing.sink import KEYS
 
 

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 import sparkcf
-from sparkcf import layout
-from sparkcf.executors import LIBRARIES
+from sparkcf.publishing import layout
 from sparkcf.publishing.sink import KEYS
+from sparkcf.runtime.executors import LIBRARIES
 from tests.publishing.helpers import DAY_1, ITEMS, USERS
 from tests.system.cluster import logged, python_with, running_cluster
 from tests.system.processes import PATIENCE, ROOT, finished, started, wait_for

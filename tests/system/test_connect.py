@@ -3,7 +3,7 @@ import sys
 import pandas as pd
 import pytest
 
-from sparkcf import layout
+from sparkcf.publishing import layout
 from sparkcf.publishing.sink import KEYS
 from tests.publishing.helpers import DAY_1
 from tests.system.processes import (

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from sparkcf.errors import OutputError
-from sparkcf.publishing import Publication
+from sparkcf.publishing.publication import Publication
 from sparkcf.publishing.swap import Swap
 from tests.publishing.helpers import DAY_1, ITEMS, publish, recommendations, snapshot, users_by_date
 

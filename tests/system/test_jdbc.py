@@ -3,10 +3,10 @@ from traceback import format_exception
 
 import pytest
 
-from sparkcf import layout
 from sparkcf.errors import OutputError
-from sparkcf.publishing import Publication
+from sparkcf.publishing import layout
 from sparkcf.publishing.database import Database
+from sparkcf.publishing.publication import Publication
 from sparkcf.publishing.swap import Swap
 from sparkcf.settings.warehouse import PASSWORD_VARIABLE, WarehouseSettings
 from tests.publishing.helpers import DAY_1, DAY_2, ITEMS, USERS, publish, snapshot, users_by_date

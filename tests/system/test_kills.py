@@ -14,8 +14,8 @@ import sys
 
 import pytest
 
-from sparkcf import layout
-from sparkcf.publishing import recover
+from sparkcf.publishing import layout
+from sparkcf.publishing.recovery import recover
 from tests.publishing.helpers import DAY_1, DAY_2, ITEMS, USERS, publish, users_by_date
 from tests.system.processes import ROOT
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import sparkcf
-from sparkcf import layout
+from sparkcf.publishing import layout
 from sparkcf.publishing.sink import KEYS
 from sparkcf.settings.warehouse import PASSWORD_VARIABLE
 from tests.publishing.helpers import DAY_1, ITEMS, USERS, snapshot

@@ -8,8 +8,8 @@ import sys
 from pyspark import SparkContext
 from pyspark.sql import SparkSession
 
-from sparkcf.publishing import recover
-from sparkcf.storage import Storage
+from sparkcf.publishing.file_system import FileSystem
+from sparkcf.publishing.recovery import recover
 from tests.publishing.helpers import DAY_2, ITEMS, USERS, publish
 
 
@@ -26,7 +26,7 @@ def die_before(point):
         return step
 
     for name in ("touch", "write_bytes", "make_folder", "rename", "delete"):
-        setattr(Storage, name, mortal(getattr(Storage, name)))
+        setattr(FileSystem, name, mortal(getattr(FileSystem, name)))
 
 
 def borrowed_session():

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from sparkcf import layout
+from sparkcf.publishing import layout
 
 DAY = date(2024, 5, 2)
 DAY_BEFORE = date(2024, 5, 1)

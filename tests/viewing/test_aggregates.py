@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from sparkcf import layout
+from sparkcf.publishing import layout
 from sparkcf.viewing import aggregates, samples
-from sparkcf.viewing.catalogue import Catalogue
+from sparkcf.viewing.item_index import ItemIndex
 from sparkcf.viewing.output import OutputFolder
 from tests.viewing.published import DAY_BEFORE, publish, with_rows
 
@@ -34,7 +34,7 @@ def change(out, before, now):
 
 def test_coverage_and_backfill(out):
     run = run_of(out)
-    assert aggregates.summarise_lists(run.table(LISTS), Catalogue(run)) == aggregates.ListSummary(
+    assert aggregates.summarise_lists(run.table(LISTS), ItemIndex(run)) == aggregates.ListSummary(
         rows=5, users=3, backfilled_rows=2, backfilled_users=1, items_recommended=2
     )
 
@@ -62,7 +62,7 @@ def test_history_lengths_lose_no_user(pairs, logarithmic):
 
 
 def test_the_long_tail(out):
-    tail = aggregates.long_tail(Catalogue(run_of(out)))
+    tail = aggregates.long_tail(ItemIndex(run_of(out)))
     assert tail.listeners.tolist() == [40, 30, 12, 8, 7, 1, 1, 1]
     assert (tail.head_items, tail.single_listener_share) == (2, 3 / 8)
 
@@ -91,7 +91,7 @@ def test_the_neighbour_sample_is_the_head_and_a_spread_of_the_tail(out, monkeypa
     monkeypatch.setattr(samples, "TAIL_ITEMS", 2)
     monkeypatch.setattr(samples, "NEIGHBOURS_SHOWN", 1)
     run = run_of(out)
-    sample = samples.sample_neighbours(run.table(layout.ITEM_NEIGHBOURS), Catalogue(run))
+    sample = samples.sample_neighbours(run.table(layout.ITEM_NEIGHBOURS), ItemIndex(run))
     assert [(item.name, item.neighbours) for item in sample] == [
         ("The Beatles", [("Björk", 0.75)]),
         ("Björk", [("The Beatles", 0.75)]),

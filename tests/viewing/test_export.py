@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from sparkcf import layout
 from sparkcf.cli import viewing
 from sparkcf.errors import OutputError
+from sparkcf.publishing import layout
 from sparkcf.viewing import spreadsheet
 from sparkcf.viewing.export import write_export
 from sparkcf.viewing.matrices import Matrices

@@ -5,8 +5,8 @@ import pyarrow.parquet as pq
 import pytest
 from pyarrow import fs
 
-from sparkcf import layout
 from sparkcf.errors import InputError
+from sparkcf.publishing import layout
 from sparkcf.viewing import tables
 from sparkcf.viewing.output import OutputFolder
 from sparkcf.viewing.show import show_item

@@ -7,9 +7,9 @@ from datetime import date
 import pytest
 from click.testing import CliRunner
 
-from sparkcf import layout
 from sparkcf.cli import viewing
 from sparkcf.errors import InputError, OutputError, SetupError
+from sparkcf.publishing import layout
 from sparkcf.viewing.report import write_report
 from tests.viewing.published import DAY, DAY_BEFORE, publish, publish_evaluation, with_rows
 

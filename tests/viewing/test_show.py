@@ -4,9 +4,9 @@ import sys
 import pytest
 from click.testing import CliRunner
 
-from sparkcf import layout
 from sparkcf.cli import viewing
 from sparkcf.errors import InputError
+from sparkcf.publishing import layout
 from tests.viewing.published import DAY_BEFORE, SCRIPT, publish, with_rows
 
 

@@ -1,0 +1,1 @@
+"""The item-based model: neighbours, weights and scores."""

@@ -1,0 +1,1 @@
+"""The user-based model: neighbours and scores."""

@@ -1,0 +1,1 @@
+"""What a job needs of a running Spark session: checks, temporary settings and progress."""
