@@ -29,6 +29,7 @@ class InteractionMatrix:
     stats: MatrixStats
     tiling: Tiling
     users_listed: bool  # whether the wanted users were named, and not just found in the plays
+    segment_ids: pa.Array | None = None  # sorted; set where the users' segments were given
 
     @property
     def blocks(self) -> DataFrame:

@@ -22,6 +22,7 @@ class MatrixStats:
     block_heights: dict[int, int]
     counts: Counter[str]  # rows, wanted_users, wanted_entries, test_entries
     lowest_value: float
+    highest_value: float
 
     @classmethod
     def of(cls, block: int, users: UserBlock, width: int) -> "MatrixStats":
@@ -41,6 +42,7 @@ class MatrixStats:
                 test_entries=users.test.nnz,
             ),
             float(plays.data_or_ones.min(initial=np.inf)),
+            float(plays.data_or_ones.max(initial=-np.inf)),
         )
 
     def __add__(self, other: "MatrixStats") -> "MatrixStats":
@@ -54,6 +56,7 @@ class MatrixStats:
             self.block_heights | other.block_heights,
             self.counts + other.counts,
             min(self.lowest_value, other.lowest_value),
+            max(self.highest_value, other.highest_value),
         )
 
     @property

@@ -76,6 +76,10 @@ class Model(ABC):
     @abstractmethod
     def predictions(self, history: InteractionMatrix) -> TaskResults[Predictions]: ...
 
+    def top_lists(self, history: InteractionMatrix, rules: Rules) -> TaskResults[Lists]:
+        """Each wanted user's recommendations, still inside the tasks that compute them."""
+        return self.lists(history, Request.of(rules, self.catalogue, history))
+
     def recommend(
         self,
         plays: DataFrame,

@@ -19,6 +19,7 @@ class Catalogue:
     lowest_value: float
     # After filter.top_items the other items do not exist, even for a user's mean and deviation.
     closed: bool = False
+    liked_from: float | None = None  # for ratings
 
     @classmethod
     def of(cls, plays: InteractionMatrix, closed: bool = False) -> "Catalogue":

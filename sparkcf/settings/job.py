@@ -1,7 +1,9 @@
 """All settings of a job, and the sections that belong to no model."""
 
 from dataclasses import dataclass, field
+from typing import ClassVar
 
+from sparkcf.errors import SettingsError
 from sparkcf.settings.evaluation import EvaluateSettings, TuneSettings
 from sparkcf.settings.field import setting
 from sparkcf.settings.input import InputSettings
@@ -9,18 +11,31 @@ from sparkcf.settings.models import MOST_NEIGHBOURS, ItemSettings, UserSettings
 from sparkcf.settings.publishing import CheckSettings, OutputSettings
 from sparkcf.settings.warehouse import WarehouseSettings
 
+MOST_ROWS = 2**31 - 1  # positions of users and items are 32-bit
+
 
 @dataclass(frozen=True)
 class FilterSettings:
-    top_items: int | None = setting(None, "Keep the items with the largest total value.", ge=1)
+    top_items: int | None = setting(
+        None, "Keep the items with the largest total value.", ge=1, le=MOST_ROWS
+    )
     min_user_items: int | None = setting(
-        None, "After `top_items`, keep the users with at least this many items left.", ge=1
+        None,
+        "After `top_items`, keep the users with at least this many items left.",
+        ge=1,
+        le=MOST_ROWS,
     )
     max_user_items: int | None = setting(
-        None, "Cap: fit on at most this many items of a user, those of highest value.", ge=1
+        None,
+        "Cap: fit on at most this many items of a user, those of highest value.",
+        ge=1,
+        le=MOST_ROWS,
     )
     max_item_listeners: int | None = setting(
-        None, "Cap: fit on at most this many listeners of an item, evenly spaced by id.", ge=1
+        None,
+        "Cap: fit on at most this many listeners of an item, evenly spaced by id.",
+        ge=1,
+        le=MOST_ROWS,
     )
 
 
@@ -33,6 +48,28 @@ class RecommendSettings:
     allow: str | None = setting(None, "File or table of the only item ids that may be published.")
     blocks: str | None = setting(None, "File or table of (user, item) pairs never to recommend.")
     users: str | None = setting(None, "File or table of the user ids to recommend for.")
+    group: str | None = setting(None, "A column of `--items` that puts each item in a group.")
+    max_per_group: int | None = setting(None, "The most items of one group on a list.", ge=1)
+    user_segments: str | None = setting(
+        None, "File or table of (user, segment). A user gets only items of a shared segment."
+    )
+    item_segments: str | None = setting(None, "File or table of (item, segment).")
+
+    # The settings that name a file or a table.
+    locations: ClassVar[tuple[str, ...]] = (
+        "deny",
+        "allow",
+        "blocks",
+        "users",
+        "user_segments",
+        "item_segments",
+    )
+
+    def __post_init__(self) -> None:
+        for pair in (("group", "max_per_group"), ("user_segments", "item_segments")):
+            for given, other in (pair, pair[::-1]):
+                if getattr(self, given) is not None and getattr(self, other) is None:
+                    raise SettingsError(f"recommend.{given} needs recommend.{other} as well.")
 
 
 @dataclass(frozen=True)
@@ -41,7 +78,10 @@ class EngineSettings:
         2**25, "Most entries in a block. A task needs about 60 bytes for each.", ge=8, le=2**28
     )
     cores: int | None = setting(
-        None, "Cores to cut the work for. By default, Spark's default parallelism.", ge=1
+        None,
+        "Cores to cut the work for. By default, Spark's default parallelism.",
+        ge=1,
+        le=100_000,
     )
     max_pairs: float = setting(
         1e12, "Refuse a model that would have to multiply more pairs of entries.", gt=0

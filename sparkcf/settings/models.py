@@ -13,8 +13,8 @@ MOST_NEIGHBOURS = 100_000
 @dataclass(frozen=True)
 class ItemSettings:
     weighting: Weighting = setting("binary", "How a value becomes a vector entry.")
-    similarity: Literal["cosine", "asymmetric", "jaccard", "pearson", "rp3beta"] = setting(
-        "cosine", "How two items are compared."
+    similarity: Literal["cosine", "asymmetric", "jaccard", "pearson", "rp3beta", "sequence"] = (
+        setting("cosine", "How two items are compared.")
     )
     neighbours: int = setting(10, "Neighbours kept for each item.", ge=1, le=MOST_NEIGHBOURS)
     shrink: float = setting(0.0, "Lowers similarities that rest on few users.", ge=0)
@@ -39,6 +39,11 @@ class ItemSettings:
                 "item.similarity = pearson needs values that vary, and item.weighting = binary "
                 "makes them all 1. Set item.weighting to raw or log."
             )
+
+    @property
+    def uses_order(self) -> bool:
+        """Whether the model needs the times of the plays."""
+        return self.similarity == "sequence"
 
     @property
     def neighbours_needed(self) -> int:
