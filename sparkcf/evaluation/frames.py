@@ -16,7 +16,7 @@ from sparkcf.evaluation.splits import HeldOut, held_out, needs_time, require_tim
 from sparkcf.kernels.selection import ranked
 from sparkcf.matrix import tasks
 from sparkcf.matrix.blocks import TaskInput
-from sparkcf.matrix.inputs import KIND, kind_of, pivoted
+from sparkcf.matrix.inputs import kind_of, pivoted
 from sparkcf.models.base import split_options
 from sparkcf.reading.opening import source_of
 from sparkcf.settings.evaluation import EvaluateSettings
@@ -50,7 +50,7 @@ def split(plays: DataFrame, kind: str | None = None, fold: int = 0, **options: A
         held.history.table(),
         held.history.table(lambda users: users.test),
     )
-    train, known, test = (table.withMetadata("value", {KIND: kind}) for table in tables)
+    train, known, test = tables
     return Split(train, known, test, held)
 
 

@@ -1,6 +1,7 @@
-"""Holds out test entries, by hashes of the ids, so that no split depends on partitioning.
+"""Splits interactions into a training side and a test side.
 
-An entry is a (user, item) pair with its repeats merged, so no pair is on both sides.
+Random choices are hashes of the ids, so no split depends on row order or partitioning. What is held
+out is an entry: a (user, item) pair with its repeated rows merged.
 """
 
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ import pandas as pd
 
 from sparkcf.errors import InputError
 from sparkcf.kernels.selection import ranks
-from sparkcf.kernels.sparse import empty
+from sparkcf.kernels.sparse import Csr, empty
 from sparkcf.matrix.interactions import InteractionMatrix
 from sparkcf.matrix.user_block import UserBlock
 from sparkcf.reading.ids import hashed
@@ -21,8 +22,10 @@ from sparkcf.settings.evaluation import EvaluateSettings
 
 @dataclass(frozen=True)
 class HeldOut:
+    """The two sides of a split. They are one matrix unless the test users are not trained on."""
+
     training: InteractionMatrix
-    history: InteractionMatrix  # what the test users reveal, with their test layer
+    history: InteractionMatrix  # what lists are made from; its test layer has the held-out entries
 
     def unpersist(self) -> None:
         self.training.unpersist()
@@ -42,7 +45,10 @@ def require_time(settings: EvaluateSettings, name: str, has_time: bool) -> None:
 
 
 def test_start(settings: EvaluateSettings) -> float | None:
-    """For the split by time, which the pivot makes before it merges repeated rows."""
+    """When the test period starts, in epoch seconds, or None unless the split is by time.
+
+    The pivot makes that split, because it must come before repeated rows are merged.
+    """
     moment = settings.test_from
     if settings.split != "time" or moment is None:
         return None
@@ -51,7 +57,10 @@ def test_start(settings: EvaluateSettings) -> float | None:
 
 
 def held_out(plays: InteractionMatrix, settings: EvaluateSettings | None, fold: int = 0) -> HeldOut:
-    """Without settings, the plays' own test layer. The caller unpersists the result."""
+    """Holds out one fold's test entries. The caller unpersists the result.
+
+    Without settings, or for the split by time, they are the test layer that `plays` already has.
+    """
     if settings is None or settings.split == "time":
         change = partial(_want_tested, plays.users_listed)
     else:
@@ -75,13 +84,10 @@ def _hold_out(
     users: UserBlock,
 ) -> UserBlock:
     plays, user_hashes = users.plays, _user_hashes(settings, users)
+    chances = _fractions(pd.util.hash_array(plays.spread(user_hashes) ^ item_hashes[plays.indices]))
+    rank = ranks(plays.with_data(chances))
     if settings.split == "last":
-        order = users.times
-    else:
-        order = _fractions(
-            pd.util.hash_array(plays.spread(user_hashes) ^ item_hashes[plays.indices])
-        )
-    rank = ranks(plays.with_data(order))
+        rank = _latest_first(plays.with_data(users.times), rank)
     if settings.split == "kfold":
         turn = plays.spread((_fractions(user_hashes) * settings.folds).astype(np.int64))
         held = (rank + turn) % settings.folds == fold
@@ -92,6 +98,13 @@ def _hold_out(
         count = settings.last if settings.split == "last" else share
         held = rank < plays.spread(np.minimum(count, plays.lengths - 1))
     return _want_tested(listed, block, replace(users.keep_plays(~held), test=plays.keep(held)))
+
+
+def _latest_first(times: Csr, shuffled: np.ndarray) -> np.ndarray:
+    """Each entry's rank by time. Equal times keep their `shuffled` order, and not that of ids."""
+    # Measured from each user's latest, since `ranks` takes nearly equal numbers for ties.
+    recency = times.data_or_ones - times.spread(times.reduce_rows(times.data_or_ones, np.maximum))
+    return ranks(Csr(times.indptr, shuffled.astype(np.int32), recency), signed=True)
 
 
 def _without_test_users(settings: EvaluateSettings, block: int, users: UserBlock) -> UserBlock:

@@ -11,7 +11,7 @@ from pyspark.sql import SparkSession
 
 from sparkcf.evaluation.metrics import Measures
 from sparkcf.evaluation.splits import HeldOut, held_out, needs_time, require_time, test_start
-from sparkcf.evaluation.trial import POPULAR, Trials
+from sparkcf.evaluation.trial import Trials
 from sparkcf.matrix.filters import filtered
 from sparkcf.matrix.interactions import InteractionMatrix
 from sparkcf.pipeline.job import Job
@@ -21,6 +21,7 @@ from sparkcf.settings.job import Settings
 from sparkcf.settings.loading import FAMILIES, as_json, chosen_settings, model_families, rivals
 from sparkcf.settings.validation import validated
 
+POPULAR = "popular"
 SCHEMA = (
     "model string, metric string, cutoff int, value double, low double, high double, users long"
 )
@@ -62,12 +63,12 @@ def evaluate(
                 with job.stages.timed("splitting"):
                     data = split_and_filter(job, plays, cleanup, fold, ready=bool(test))
                 trials = Trials(data, families, chosen, rules)
-                cleanup.callback(trials.unpersist)
+                cleanup.callback(trials.fitter.unpersist)
                 with job.stages.timed(POPULAR):
                     measures[POPULAR] += trials.ranking(None, cutoffs, backfill=True)
                 for name, (own, backfill) in contenders.items():
                     with job.stages.timed(name):
-                        model = trials.model(own)
+                        model = trials.fitter.model(own)
                         measures[name] += trials.ranking(model, cutoffs, backfill)
                         if chosen.input.kind == "ratings":
                             measures[name] += trials.ratings(model)

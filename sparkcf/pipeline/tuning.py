@@ -57,7 +57,7 @@ def tune(
         plays = read_for_evaluation(job, input)
         data = split_and_filter(job, plays, cleanup)
         trials = Trials(data, families, chosen, read_rules(job, plays.item_ids), MOST_NEIGHBOURS)
-        cleanup.callback(trials.unpersist)
+        cleanup.callback(trials.fitter.unpersist)
         for family in families:
             share = ITEM_SHARE if family != families[-1] else 1
             scores = _searched(
@@ -91,20 +91,20 @@ def _searched(
             if scores and started + longest > deadline:
                 raise _OutOfTimeError
             try:
-                model = trials.model(own)
+                model = trials.fitter.model(own)
                 measures = trials.ranking(model, [goal.cutoff], settings.recommend.backfill)
             except InputError:  # such as log weighting on negative ratings
                 if not scores:
                     raise
                 return 0.0
-            scores[own] = measures.mean(goal.metric, goal.cutoff)
+            scores[own] = measures.estimate(goal.metric, goal.cutoff).value
             longest = max(longest, monotonic() - started)
             log.info("%s %.4f  %s", family, scores[own], _changes(asdict(own), asdict(type(own)())))
         return scores[own]
 
     with suppress(_OutOfTimeError):
         search(starts(settings, family), score)
-    trials.unpersist()
+    trials.fitter.unpersist()
     return scores
 
 

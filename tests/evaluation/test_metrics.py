@@ -15,7 +15,9 @@ def rows(lists):
 
 def test_one_relevant_item_in_the_top_ten():
     measures = measure_lists(rows([range(10)]), rows([[6]]), [10])
-    found = [measures.mean(metric, 10) for metric in ("precision", "recall", "mrr", "map")]
+    found = [
+        measures.estimate(metric, 10).value for metric in ("precision", "recall", "mrr", "map")
+    ]
     assert found == pytest.approx([0.1, 1, 1 / 7, 1 / 7])
 
 
@@ -37,7 +39,8 @@ def test_against_scikit_learn(k):
     measures = measure_lists(rows(order), rows([np.flatnonzero(own) for own in relevant]), [k, 20])
     listed = np.argsort(order) < k
     found = [
-        measures.mean(*key) for key in [("ndcg", k), ("precision", k), ("recall", k), ("map", 20)]
+        measures.estimate(*key).value
+        for key in [("ndcg", k), ("precision", k), ("recall", k), ("map", 20)]
     ]
     assert found == pytest.approx(
         [
@@ -54,7 +57,9 @@ def test_intervals_coverage_and_novelty():
     parts = [
         measure_lists(rows([[0], [n]] * 25), rows([[0], [3]] * 25), [1], surprisal) for n in (1, 2)
     ]
-    found = {row["metric"]: row for row in (parts[0] + parts[1]).with_coverage(4).results()}
+    found = {
+        row["metric"]: row for row in (parts[0] + parts[1]).with_coverage(surprisal > 0).results()
+    }
     margin = 1.959964 * np.std([0, 1] * 50, ddof=1) / 10
     assert (found["hit_rate"]["low"], found["hit_rate"]["high"]) == pytest.approx(
         (0.5 - margin, 0.5 + margin)
