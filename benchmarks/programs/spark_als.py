@@ -42,7 +42,7 @@ def validation_split(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def factors(table: DataFrame) -> tuple[pd.Index, np.ndarray]:
-    rows = table.toPandas()
+    rows: pd.DataFrame = table.toPandas()
     return pd.Index(rows["id"]), np.stack(rows["features"]).astype(np.float32)
 
 
