@@ -1,24 +1,31 @@
 """What a publication asks of a warehouse."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
 from typing import Protocol
 
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
 from sparkcf.publishing import layout
 
 RUN_DATE = "run_date"
-# The tables that go to a warehouse, and the column that readers look each one up by.
+LATEST = "_latest"
+BY_KEY = "_by_key"
+# The result tables, and the column that readers look each one up by.
 KEYS = {
     layout.ITEM_NEIGHBOURS: "item_id",
     layout.USER_NEIGHBOURS: "user_id",
     layout.ITEM_RECOMMENDATIONS: "user_id",
     layout.USER_RECOMMENDATIONS: "user_id",
 }
+# What a sink may be given. JDBC passes over the tables by key, which have nested columns.
+WAREHOUSE_TABLES = (*KEYS, *(name + BY_KEY for name in KEYS))
+
+# Spark's readers take every path for a pattern.
+_GLOB = re.compile(r"[\\*?\[\]{}]")
 
 
 @dataclass(frozen=True)
@@ -30,22 +37,31 @@ class Table:
     rows: int
     files: int
 
-    def dated(self, spark: SparkSession, run_date: date) -> DataFrame:
-        frame = spark.read.schema(self.schema).parquet(self.uri)
-        return frame.withColumn(RUN_DATE, F.lit(run_date.isoformat()).cast("date"))
+    def read(self, spark: SparkSession) -> DataFrame:
+        return spark.read.schema(self.schema).parquet(_GLOB.sub(r"\\\g<0>", self.uri))
 
 
 class Sink(Protocol):
-    """Made at the start of a run, when it checks that it can be reached. Raises OutputError."""
+    """A warehouse that gets a copy of the result tables.
+
+    It is made at the start of a run, and then checks that it can be reached. Every method raises
+    TryAgainError for a failure that may pass by itself, and OutputError for any other.
+    """
 
     def check(self, name: str, schema: StructType) -> None:
         """Refuse rows that would not fit the table, before they are computed."""
 
     def prepare(self, staged: Mapping[str, Table]) -> None:
-        """Before the swap: do all that can be done without showing readers a row."""
+        """Before the files are swapped: do all that can be done without showing readers a row."""
 
     def commit(self, published: Mapping[str, Table]) -> None:
-        """After the swap: replace the date's rows."""
+        """After the swap: replace the date's rows, and check their number."""
+
+    def point_latest(self, names: Iterable[str], day: date) -> None:
+        """Make the view `<table>_latest` show this date, for those of the tables that exist."""
+
+    def remove_dates(self, names: Iterable[str], days: Iterable[date]) -> None:
+        """Remove these dates' rows from those of the tables that exist. Safe to repeat."""
 
     def close(self) -> None:
         """Forget what was not committed."""

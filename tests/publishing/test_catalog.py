@@ -1,17 +1,22 @@
 """Run on the in-memory catalog here, and on Hive's by tests/system/test_hive.py."""
 
 import secrets
+import shutil
+from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
 from sparkcf.errors import OutputError
-from sparkcf.publishing import layout
+from sparkcf.publishing import catalog_tables, layout
+from sparkcf.publishing.catalog import CatalogSink
 from sparkcf.publishing.publication import Publication
 from sparkcf.settings.warehouse import WarehouseSettings
 from tests.publishing.helpers import (
     DAY_1,
     DAY_2,
     ITEMS,
+    USERS,
     publish,
     recommendations,
     snapshot,
@@ -65,10 +70,64 @@ def test_a_rerun_replaces_its_date_in_a_new_table(spark, tmp_path, warehouse, ta
     assert rows(spark, table, "run_date", "user_id") == [(DAY_1, 0), (DAY_1, 1)]
 
 
-def test_columns_are_matched_by_name(spark, tmp_path, warehouse, table):
+def test_columns_are_matched_by_name_and_a_static_table_keeps_other_dates(
+    spark, tmp_path, warehouse, table
+):
     columns = "ITEM_ID bigint, note string, rank bigint, user_id bigint, run_date string"
-    create(spark, table, f"({columns}) USING parquet PARTITIONED BY (run_date)")
+    options = "OPTIONS (partitionOverwriteMode 'static')"
+    create(spark, table, f"({columns}) USING parquet {options} PARTITIONED BY (run_date)")
     check_matched_by_name(spark, tmp_path, warehouse, table)
+
+
+@pytest.fixture
+def two_dates(spark, warehouse, table):
+    """A table that asks for dynamic overwrites, with one row on each of two dates."""
+    options = "OPTIONS (partitionOverwriteMode 'dynamic')"
+    columns = "user_id bigint, run_date date"
+    create(spark, table, f"({columns}) USING parquet {options} PARTITIONED BY (run_date)")
+    spark.sql(f"INSERT INTO {table} VALUES (1, DATE '{DAY_1}'), (2, DATE '{DAY_2}')")
+    return catalog_tables.table_name(*table.split("."))
+
+
+def test_the_view_moves_and_dates_are_removed(spark, warehouse, table, two_dates):
+    sink = CatalogSink(spark, warehouse, DAY_2)
+    for day, user in [(DAY_1, 1), (DAY_2, 2)]:
+        sink.point_latest([ITEMS, USERS], day)
+        assert rows(spark, f"{table}_latest", "user_id", "run_date") == [(user, day)]
+    sink.remove_dates([ITEMS, USERS], [DAY_1])
+    assert rows(spark, table, "user_id") == [(2,)]
+    assert [row[0] for row in spark.sql(f"SHOW PARTITIONS {table}").collect()] == [
+        f"run_date={DAY_2}"
+    ]
+
+    spark.sql(f"DROP VIEW {table}_latest")
+    spark.sql(f"CREATE VIEW {table}_latest AS SELECT 'theirs' AS owner")
+    sink.point_latest([ITEMS], DAY_2)
+    assert rows(spark, f"{table}_latest", "owner") == [("theirs",)]
+
+
+def test_a_date_with_the_wrong_number_of_rows_is_an_error(spark, two_dates, monkeypatch):
+    monkeypatch.setattr(catalog_tables, "_ATTEMPTS", 1)
+    with pytest.raises(OutputError, match="has 3 rows for 2026-03-02 after 2 were written"):
+        catalog_tables.replace_date(spark, two_dates, DAY_2, recommendations(spark, 3), rows=2)
+
+
+def test_files_that_a_killed_write_left_do_not_join_the_date(spark, table, two_dates):
+    folder = Path(urlsplit(spark.table(table).inputFiles()[0]).path).parents[1]
+    task = folder / "_temporary/0/task_202603020000_0001_m_000000" / f"run_date={DAY_2}"
+    shutil.copytree(folder / f"run_date={DAY_2}", task)
+    catalog_tables.replace_date(spark, two_dates, DAY_2, recommendations(spark, 1), rows=1)
+    assert rows(spark, table, "run_date", "user_id") == [(DAY_1, 1), (DAY_2, 0)]
+
+
+def test_a_table_by_key_keeps_its_lists(spark, warehouse):
+    frame = spark.sql("SELECT 'a' AS user_id, array(named_struct('item_id', 7L, 'rank', 1)) items")
+    table = catalog_tables.table_name(warehouse.catalog_database, f"{ITEMS}_by_key")
+    catalog_tables.create_database(spark, warehouse.catalog_database)
+    catalog_tables.create_table(spark, table, frame.schema)
+    catalog_tables.check_table(spark, table, frame.schema)
+    catalog_tables.replace_date(spark, table, DAY_1, frame, rows=1)
+    assert catalog_tables.read_date(spark, table, DAY_1).collect() == frame.collect()
 
 
 @pytest.mark.parametrize(
