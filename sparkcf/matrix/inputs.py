@@ -9,6 +9,7 @@ from threading import Thread
 from typing import Any
 from weakref import finalize
 
+import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
@@ -18,6 +19,7 @@ from sparkcf.matrix.planning import Tiling
 from sparkcf.matrix.rows import schema, spark_type
 from sparkcf.matrix.scan import Scan, all_scanned, scanned
 from sparkcf.matrix.tasks import default_parallelism
+from sparkcf.reading import kinds
 from sparkcf.reading.opening import open_source, source_of
 from sparkcf.reading.source import Source
 from sparkcf.reading.tally import Tally
@@ -64,6 +66,7 @@ def read_interactions(
         F.when(played, rows.value).otherwise(0.0).alias("value", metadata={KIND: settings.kind}),
         *([F.timestamp_seconds("time").alias("time")] if source.has_time else []),
     )
+    frame = kinds.with_kind(frame, settings.value_kind)
     _SCANS[id(frame)] = scan
     finalize(frame, _forget, id(frame)).atexit = False
     return frame
@@ -83,7 +86,7 @@ def _forget(identity: int) -> None:
 def kind_of(plays: DataFrame, kind: str | None) -> str:
     """As given, or else as read_interactions noted it on the value column."""
     noted = [field.metadata[KIND] for field in plays.schema if KIND in (field.metadata or {})]
-    return validated(InputSettings, {"kind": kind or (*noted, "counts")[0]}).kind
+    return kinds.kind_of(plays, kind or (*noted, None)[0])
 
 
 def tiling_for(spark: SparkSession, engine: EngineSettings) -> Tiling:
@@ -94,20 +97,38 @@ def pivoted(
     plays: DataFrame,
     kind: str,
     engine: EngineSettings,
-    sides: Mapping[Any, DataFrame] | None = None,
+    sides: Mapping[Any, DataFrame | Source] | None = None,
     keep_time: bool = False,
     test_from: float | None = None,
+    columns: Mapping[str, Any] | None = None,
+    model_items: pa.Array | None = None,
 ) -> InteractionMatrix:
     """`sides` has more layers of the pivot."""
 
-    def readable(layer: Layer, frame: DataFrame) -> Source | Scan:
-        if id(frame) in _SCANS and kind_of(frame, None) == kind:
+    def readable(layer: Layer, frame: DataFrame | Source) -> Source | Scan:
+        if isinstance(frame, Source):
+            return frame
+        if not columns and id(frame) in _SCANS and kind_of(frame, None) == kind:
             return _SCANS[id(frame)]
-        source = source_of(frame, kind if layer == "plays" else "counts", keep_time)
+        own = {k: v for k, v in (columns or {}).items() if layer == "plays" or v in frame.columns}
+        if layer == "segments":
+            own = {k: v for k, v in own.items() if k == "user"} | {"item": "segment"}
+        source = source_of(frame, kind if layer == "plays" else "counts", keep_time, own)
         return replace(source, may_be_empty=layer != "plays")
 
     tiling = tiling_for(plays.sparkSession, engine)
-    frames: dict[Any, DataFrame] = {"plays": plays, **(sides or {})}
+    frames: dict[Any, DataFrame | Source] = {"plays": plays, **(sides or {})}
     inputs = {layer: readable(layer, frame) for layer, frame in frames.items()}
     with all_scanned(inputs, tiling.pivot_rows) as scans:
         return pivot(scans, kind == "ratings", tiling, test_from)
+
+
+def pivoted_as_stored(
+    rows: DataFrame, known_items: pa.Array, engine: EngineSettings
+) -> InteractionMatrix:
+    """The rows of a saved model, with their values as they are and `known_items` as columns."""
+    source = replace(source_of(rows, "ratings"), may_be_empty=True, small_rows=True)
+    tiling = tiling_for(rows.sparkSession, engine)
+    inputs: dict[Layer, Source] = {"plays": source}
+    with all_scanned(inputs, tiling.pivot_rows) as scans:
+        return pivot(scans, True, tiling, known_items=known_items)

@@ -21,7 +21,7 @@ from sparkcf.matrix.scan import Scan
 from sparkcf.matrix.user_block import UserBlock
 from sparkcf.reading.ids import distinct, first_non_integer, positions
 
-Layer = Literal["plays", "blocked", "test", "wanted"]
+Layer = Literal["plays", "blocked", "test", "wanted", "segments"]
 MOST_ITEMS = 50_000_000
 LARGEST_TOTAL = 1e50
 
@@ -42,6 +42,10 @@ class Plan:
     first_ids: pa.Array  # of every block but the first
     ratings: bool
     test_from: float | None  # plays from this time on become the test layer
+    segment_ids: pa.Array | None
+
+    def columns(self, layer: Layer) -> pa.Array:
+        return self.segment_ids if layer == "segments" else self.item_ids
 
 
 def pivot(
@@ -51,11 +55,15 @@ def pivot(
     test_from: float | None = None,
     text_users: bool = False,
     known_items: pa.Array | None = None,
+    model_items: pa.Array | None = None,
 ) -> InteractionMatrix:
     """Side tables are pivoted along with the plays, so that one block has all about its users."""
     user_type = pa.string() if text_users else scans["plays"].user_type
     user_type, item_type = _types(scans, user_type)
-    found = [scan.contents.item_ids.cast(item_type) for scan in scans.values()]
+    found = [s.contents.item_ids.cast(item_type) for key, s in scans.items() if key != "segments"]
+    segment_ids = None
+    if "segments" in scans:
+        segment_ids = distinct([scans["segments"].contents.item_ids.cast(pa.string())])
     item_ids = distinct(found) if known_items is None else known_items
     if len(item_ids) > MOST_ITEMS:
         raise InputError(
@@ -63,7 +71,7 @@ def pivot(
             f"{MOST_ITEMS:,}. Check input.item, or drop the rarest items first."
         )
     first_ids = _block_edges(scans, user_type, tiling)
-    plan, blocks = Plan(item_ids, first_ids, ratings, test_from), len(first_ids) + 1
+    plan, blocks = Plan(item_ids, first_ids, ratings, test_from, segment_ids), len(first_ids) + 1
     pieces = [
         tasks.map_blocks(tasks.only(scan.chunks, Role.QUERY), partial(_cut, plan, layer, number))
         for number, (layer, scan) in enumerate(scans.items())
@@ -79,19 +87,19 @@ def pivot(
             f"{item_ids[totals.argmax()].as_py()!r} are too large to square. The limit for their "
             f"sum is {LARGEST_TOTAL:g}. Check input.value, or scale them down."
         )
-    return InteractionMatrix(cached, item_ids, user_type, stats, tiling, listed)
+    return InteractionMatrix(cached, item_ids, user_type, stats, tiling, listed, segment_ids)
 
 
 def _types(scans: Mapping[Layer, Scan], user_type: pa.DataType) -> tuple[pa.DataType, pa.DataType]:
     """The plays set the id types, because a side table must not change a published schema."""
     plays = scans["plays"]
     item_type = plays.item_type
-    for scan in scans.values():
+    for layer, scan in scans.items():
         found = scan.contents
         textual_item = found.item_ids.type == pa.string() and first_non_integer(found.item_ids)
         for role, kind, text in (
             ("user", user_type, found.textual_user),
-            ("item", item_type, textual_item),
+            ("item", item_type, layer != "segments" and textual_item),
         ):
             if text and kind != pa.string():
                 raise InputError(
@@ -121,7 +129,7 @@ def _cut(plan: Plan, layer: Layer, layer_number: int, task_input: TaskInput) -> 
         row_of = np.empty(len(order), np.int32)
         row_of[order] = np.arange(len(order))
 
-        column_of = np.append(positions(chunk.item_ids, plan.item_ids), np.int32(-1))
+        column_of = np.append(positions(chunk.item_ids, plan.columns(layer)), np.int32(-1))
         rows, columns = row_of[chunk.users], column_of[chunk.items]
         values, times = chunk.values.astype(float), chunk.times
         played = (columns >= 0) & ((values != 0) | plan.ratings | (layer == "blocked"))
@@ -140,7 +148,7 @@ def _cut(plan: Plan, layer: Layer, layer_number: int, task_input: TaskInput) -> 
                     by_user.between(first, last),
                     None if times is None else times[span],
                 )
-                yield Block(block, Role.QUERY, part * 4 + layer_number, piece)
+                yield Block(block, Role.QUERY, part * 8 + layer_number, piece)
 
 
 def _assemble(plan: Plan, listed: bool, task_input: TaskInput) -> UserBlock:
@@ -165,7 +173,7 @@ def _assemble(plan: Plan, listed: bool, task_input: TaskInput) -> UserBlock:
             rows, columns, values, times = (a[chosen] for a in (rows, columns, values, times))
 
         def in_order(numbers: np.ndarray) -> Csr:
-            return grouped(columns, len(plan.item_ids), rows, numbers).transposed(len(ids))
+            return grouped(columns, len(plan.columns(layer)), rows, numbers).transposed(len(ids))
 
         times = None if times is None else in_order(times).data
         return merge_repeats(in_order(values), times, plan.ratings)
@@ -175,4 +183,6 @@ def _assemble(plan: Plan, listed: bool, task_input: TaskInput) -> UserBlock:
         wanted[rows] |= piece.layer == ("wanted" if listed else "plays")
     plays, times, repeats = merged("plays", before=plan.test_from)
     test = merged("test") if plan.test_from is None else merged("plays", since=plan.test_from)
-    return UserBlock(ids, plays, merged("blocked").plays, test.plays, wanted, times, repeats)
+    blocked = merged("blocked").plays
+    segments = None if plan.segment_ids is None else merged("segments").plays
+    return UserBlock(ids, plays, blocked, test.plays, wanted, times, repeats, segments)

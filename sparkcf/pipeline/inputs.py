@@ -19,7 +19,7 @@ from sparkcf.matrix.scan import Scan, all_scanned
 from sparkcf.matrix.stats import MatrixStats
 from sparkcf.reading.files import CATALOG_PREFIX, is_catalog_table
 from sparkcf.reading.lookups import read_names
-from sparkcf.reading.opening import open_pairs, open_source, open_users
+from sparkcf.reading.opening import open_pairs, open_source, open_user_segments, open_users
 from sparkcf.reading.source import Source
 from sparkcf.runtime.progress import log
 from sparkcf.settings.job import Settings
@@ -36,9 +36,12 @@ class Inputs:
     ) -> None:
         self.spark, self.settings, self.run_date = spark, settings, run_date
         self.record, self.on_exit = record, on_exit
+        self.published_id_types: dict[str, str] = {}
         self._with_bad_rows: list[Source] = []
 
-    def source(self, location: str | Path, keep_time: bool = False) -> Source:
+    def source(
+        self, location: str | Path, keep_time: bool = False, until_run_date: bool = True
+    ) -> Source:
         return open_source(self.spark, location, self.settings.input, self.run_date, keep_time)
 
     def rule_sources(self) -> dict[Layer, Source]:
@@ -48,6 +51,8 @@ class Inputs:
             sources["blocked"] = open_pairs(self.spark, rules.blocks)
         if rules.users:
             sources["wanted"] = open_users(self.spark, rules.users)
+        if rules.user_segments:
+            sources["segments"] = open_user_segments(self.spark, rules.user_segments)
         return sources
 
     def pivoted(

@@ -1,6 +1,8 @@
 """Tables of the catalogue's size, which the driver collects: item names and lists of items."""
 
 import os
+from dataclasses import replace
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,7 +14,7 @@ from sparkcf.reading.files import Location, Opener
 from sparkcf.reading.finder import Finder
 from sparkcf.reading.id_cells import id_reader
 from sparkcf.reading.sniffing import Remedies
-from sparkcf.reading.table import Table
+from sparkcf.reading.table import Table, TypedTable
 from sparkcf.reading.tally import Tally
 from sparkcf.reading.vocabulary import LISTED_ITEM, NAME
 from sparkcf.runtime.progress import log
@@ -52,6 +54,34 @@ def read_names(spark: SparkSession, location: Location, settings: InputSettings)
     if table is None:
         raise InputError(f"{name} has no rows.")
     return names_in(table, own)
+
+
+def read_item_column(
+    spark: SparkSession, location: Location, settings: InputSettings, column: str
+) -> pa.Table:
+    """item_id and value: one column of the `--items` table, as text."""
+    chosen = replace(settings, names_column=column)
+    return read_names(spark, location, chosen).rename_columns(["item_id", "value"])
+
+
+def read_item_segments(spark: SparkSession, location: Any) -> pa.Table:
+    """item_id and segment, as text."""
+    table: Table | None
+    if isinstance(location, str | os.PathLike):
+        table = Opener(spark, os.fspath(location), InputSettings(), is_small=True).table()
+    else:
+        table = TypedTable("The DataFrame", location)
+    if table is None:
+        raise InputError(f"{location} has no rows.")
+    item = Finder(table, False).require("item", LISTED_ITEM) if table.has_header else 0
+    ids, segments = _collected(table, [item, segment_column(table, item)])
+    return pa.table({"item_id": ids, "segment": segments.cast(pa.string())}).drop_null()
+
+
+def segment_column(table: Table, key: int) -> int:
+    if len(table.columns) == 2:
+        return 1 - key
+    return Finder(table, has_settings=False).require("segment", (frozenset(["segment"]),))
 
 
 def names_in(table: Table, settings: InputSettings) -> pa.Table:

@@ -1,8 +1,10 @@
 """Makes a `Source` of a location or a DataFrame."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date
+from typing import Any
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
@@ -13,6 +15,7 @@ from sparkcf.reading.columns import Long, choose_columns
 from sparkcf.reading.files import Location, Opener
 from sparkcf.reading.finder import Finder
 from sparkcf.reading.id_cells import id_reader
+from sparkcf.reading.lookups import segment_column
 from sparkcf.reading.numerals import LIKELY_POINT, decimal_mark
 from sparkcf.reading.rows import Decoder, LongRows, ValueRules, WideRows
 from sparkcf.reading.sniffing import Remedies
@@ -23,6 +26,7 @@ from sparkcf.reading.vocabulary import ITEM, LISTED_USER, USER
 from sparkcf.reading.wide import Wide
 from sparkcf.runtime.progress import log
 from sparkcf.settings.input import InputSettings
+from sparkcf.settings.validation import validated
 
 REMEDIES = Remedies(
     encoding="Set input.encoding (Excel writes cp1252 or utf-16), or save it as UTF-8.",
@@ -54,12 +58,17 @@ def open_source(
     return replace(source, settings=settings, small_rows=isinstance(columns, Long))
 
 
-def source_of(frame: DataFrame, kind: str = "counts", keep_time: bool = True) -> Source:
+def source_of(
+    frame: DataFrame,
+    kind: str = "counts",
+    keep_time: bool = True,
+    columns: Mapping[str, Any] | None = None,
+) -> Source:
     """A caller's DataFrame, whose columns have the usual names."""
     table = TypedTable("The DataFrame", frame)
-    settings = InputSettings(kind="ratings" if kind == "ratings" else "counts", layout="long")
-    columns = choose_columns(Finder(table, has_settings=False), settings, keep_time)
-    return _source(table, columns, converter(table, columns, settings))
+    settings = validated(InputSettings, {"kind": kind, "layout": "long", **(columns or {})})
+    chosen = choose_columns(Finder(table, has_settings=False), settings, keep_time)
+    return _source(table, chosen, converter(table, chosen, settings))
 
 
 def open_pairs(spark: SparkSession, location: Location) -> Source:
@@ -79,6 +88,15 @@ def open_users(spark: SparkSession, location: Location) -> Source:
     finder = Finder(table, has_settings=False)
     user = 0 if len(table.columns) == 1 else finder.require("user", LISTED_USER)
     return _side_source(table, Long(user, None))
+
+
+def open_user_segments(spark: SparkSession, location: Location) -> Source:
+    """A table of users and their segments, with the segment in place of the item."""
+    table = _side_table(spark, location, is_list=False)
+    if not table.has_header:
+        return _side_source(table, Long(0, 1))
+    user = Finder(table, has_settings=False).require("user", LISTED_USER)
+    return _side_source(table, Long(user, segment_column(table, user)))
 
 
 def _side_table(spark: SparkSession, location: Location, is_list: bool) -> Table:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
+from math import isfinite
 from typing import Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -9,22 +10,51 @@ from sparkcf.errors import SettingsError
 from sparkcf.settings.field import setting
 
 NO_COLUMN = "none"
+_SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": " "}
 
 Column = str | int | None
 
 
 @dataclass(frozen=True)
 class InputSettings:
-    kind: Literal["counts", "ratings"] = setting(
-        "counts", "Counts are summed and never negative; of repeated ratings the latest wins."
+    kind: Literal["counts", "ratings", "events"] = setting(
+        "counts",
+        "What the values are. Counts are summed and never negative. Of repeated ratings the "
+        "latest wins. Events are summed and may be negative, as a return is.",
     )
-    layout: Literal["long", "wide"] | None = setting(
-        None, "A row for each user and item, or a column for each item. Unset: recognised."
+    liked_from: float | None = setting(
+        None,
+        "With ratings, the lowest rating that counts as liking. Unset: the middle of the scale.",
+        allow_inf_nan=False,
+    )
+    layout: Literal["long", "wide", "transposed"] | None = setting(
+        None,
+        "`long` has a row for each user and item, `wide` a column for each item, and "
+        "`transposed` a column for each user. Unset: recognised.",
     )
     user: str | int | None = setting(None, "The user column: its name, or its position from 1.")
     item: str | int | None = setting(None, "The item column: its name, or its position from 1.")
     value: str | int | None = setting(None, "The count or rating column. `none` counts 1 a row.")
     time: str | int | None = setting(None, "The time column. `none` ignores it.")
+    user_type: Literal["long", "string"] | None = setting(
+        None, "The type of user ids, whatever the rows look like. Unset: as in the input."
+    )
+    item_type: Literal["long", "string"] | None = setting(
+        None, "The type of item ids, whatever the rows look like. Unset: as in the input."
+    )
+    missing: tuple[str | int | float, ...] | str | int | float = setting(
+        (), 'Counts or ratings that mean "no value", such as 99.'
+    )
+
+    where: str | None = setting(
+        None, "Read only the rows that meet this Spark SQL condition on the input's own columns."
+    )
+    event: str | int | None = setting(None, "The column of event types. `none` ignores it.")
+    event_weights: dict[str, float] | None = setting(
+        None,
+        "A weight for each type of event, by which its value is multiplied: a TOML table, or "
+        "`--set input.event_weights.skip=-1`.",
+    )
 
     since: str | int | datetime | date | None = setting(
         None, "Keep rows from this ISO date or time on."
@@ -45,7 +75,9 @@ class InputSettings:
         None, "`csv` is any delimited text and `json` is JSON Lines. Unset: recognised."
     )
     encoding: str = setting("utf-8", "The encoding of delimited text, such as `cp1252`.")
-    separator: str | None = setting(None, "What separates fields; `tab` for a tab. Unset: sniffed.")
+    separator: str | None = setting(
+        None, "What separates fields; also `tab` or `space`. Unset: sniffed."
+    )
     header: bool | None = setting(None, "Whether a line names the columns. Unset: sniffed.")
     quotes: Literal["standard", "needed", "literal"] | None = setting(
         None, "Quotes enclose any field, only fields that need them, or none. Unset: sniffed."
@@ -63,17 +95,22 @@ class InputSettings:
     names_id: str | int | None = setting(None, "The id column of the `--items` table.")
     names_column: str | int | None = setting(None, "The name column of the `--items` table.")
     names_encoding: str = setting("utf-8", "The encoding of the `--items` table.")
+    names_separator: str | None = setting(
+        None, "What separates the fields of the `--items` table. Unset: sniffed."
+    )
 
     def __post_init__(self) -> None:
         for key in ("since", "until"):
             if (moment := getattr(self, key)) is not None:  # TOML has dates; JSON has none
                 object.__setattr__(self, key, str(moment))
-        if self.separator in ("tab", r"\t"):
-            object.__setattr__(self, "separator", "\t")
-        if self.separator is not None and (
-            not self.separator or set(self.separator) & set('"\r\n')
-        ):
-            raise SettingsError(f"input.separator cannot be {self.separator!r}. Try ';' or 'tab'.")
+        missing = self.missing if isinstance(self.missing, tuple) else (self.missing,)
+        texts = (str(cell).strip(" \"'") for cell in missing)
+        object.__setattr__(self, "missing", tuple(filter(None, texts)))
+        for key in ("separator", "names_separator"):
+            mark = _SEPARATOR_NAMES.get(getattr(self, key), getattr(self, key))
+            if mark is not None and (not mark or set(mark) & set('"\r\n')):
+                raise SettingsError(f"input.{key} cannot be {mark!r}. Try ';' or 'tab'.")
+            object.__setattr__(self, key, mark)
         for key in ("encoding", "names_encoding"):
             try:
                 "a".encode(getattr(self, key))
@@ -81,14 +118,31 @@ class InputSettings:
                 raise SettingsError(
                     f"input.{key} cannot be {getattr(self, key)!r}. Try utf-8, cp1252 or utf-16."
                 ) from None
-        if self.layout == "wide" and (self.item or self.value or self.time or self.selects_by_time):
+        across = {"wide": "item", "transposed": "user"}.get(self.layout or "")
+        if across and (getattr(self, across) or self.value or self.time or self.selects_by_time):
             raise SettingsError(
-                "A wide table has no item, value or time column. Unset those settings and the "
-                "time filters, or input.layout."
+                f"A {self.layout} table has no {across}, value or time column. Unset those "
+                "settings and the time filters, or input.layout."
             )
         if self.kind == "ratings" and self.value == NO_COLUMN:
             raise SettingsError("input.kind = 'ratings' needs a value column. Unset input.value.")
+        self._check_events()
         self._check_times()
+
+    @property
+    def value_kind(self) -> str:
+        """`counts`, `ratings` or `events`. Weights make events of counts."""
+        return "events" if self.event_weights else self.kind
+
+    def _check_events(self) -> None:
+        for event, weight in (self.event_weights or {}).items():
+            if not isfinite(weight):
+                raise SettingsError(f"input.event_weights.{event} cannot be {weight}.")
+        if self.event_weights and (self.kind == "ratings" or self.event == NO_COLUMN):
+            raise SettingsError(
+                "input.event_weights needs an event column and values that can be summed. "
+                "Unset it, or else input.kind = 'ratings' and input.event = 'none'."
+            )
 
     def _check_times(self) -> None:
         try:

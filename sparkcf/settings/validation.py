@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import Field, fields, is_dataclass
 from difflib import get_close_matches
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args, get_origin
 
 from sparkcf.errors import SettingsError
 
@@ -20,6 +20,7 @@ def declared(section: Any, prefix: str = "") -> Iterator[tuple[str, Field[Any]]]
 
 
 def flattened(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested mappings as one with dotted keys."""
     flat = {}
     for key, value in values.items():
         if isinstance(value, Mapping):
@@ -34,8 +35,18 @@ def validated(section: type[Section], values: Mapping[str, Any]) -> Section:
     from pydantic import TypeAdapter, ValidationError
 
     known = [key for key, _ in declared(section)]
-    nested: dict[str, Any] = {}
+    mappings = [key for key, entry in declared(section) if _is_mapping(entry)]
+    gathered: dict[str, Any] = {}
     for key, value in flattened(values).items():
+        # What follows the key of a mapping is the name of an entry, which may itself hold dots.
+        if mapping := next((own for own in mappings if key.startswith(f"{own}.")), None):
+            before = gathered.get(mapping)
+            entries = before if isinstance(before, dict) else {}
+            gathered[mapping] = entries | {key.removeprefix(f"{mapping}."): value}
+        else:
+            gathered[key] = value
+    nested: dict[str, Any] = {}
+    for key, value in gathered.items():
         if key not in known:
             raise SettingsError(f"Unknown setting {key!r}. {_suggestion(key, known)}")
         *groups, name = key.split(".")
@@ -48,7 +59,16 @@ def validated(section: type[Section], values: Mapping[str, Any]) -> Section:
             raise own from None
         path = ".".join(map(str, first["loc"])) + "."
         key = next(key for key in known if path.startswith(key + "."))
-        raise SettingsError(f"{key} cannot be {first['input']!r}. {first['msg']}.") from None
+        rule = first["msg"]
+        if path == f"{key}." and key in mappings:
+            rule = f"Give each entry by its name, as in {key}.NAME=1"
+        elif key in mappings:
+            key = path.removesuffix(".")
+        raise SettingsError(f"{key} cannot be {first['input']!r}. {rule}.") from None
+
+
+def _is_mapping(entry: Field[Any]) -> bool:
+    return any(get_origin(choice) is dict for choice in get_args(entry.type))
 
 
 def _suggestion(key: str, known: list[str]) -> str:
