@@ -75,7 +75,8 @@ class Database:
         self._spark = spark
         self._connections = settings.jdbc_connections
         self._options = _options(settings)
-        self.url = shown_url(str(settings.jdbc_url))
+        self._secret_url = str(settings.jdbc_url)
+        self.url = shown_url(self._secret_url)
         self.is_mysql = self._options["url"].startswith("jdbc:mysql:")
         with self.errors():
             if settings.jdbc_jar:
@@ -124,7 +125,7 @@ class Database:
         except JVM_ERRORS as error:
             causes = self._causes(error)
             # Not chained, because the original may quote the URL or the password.
-            raise explained(causes, self._options["url"], self._options.get("password")) from None
+            raise explained(causes, self._secret_url, self._options.get("password")) from None
 
     def _causes(self, error: BaseException) -> list[Cause]:
         # PySpark converts some of Java's errors, and the original becomes the context.

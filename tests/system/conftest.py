@@ -4,12 +4,19 @@ from pyarrow import csv
 import sparkcf
 from sparkcf.cli.synthetic import Shape, generate
 from tests.publishing.helpers import DAY_1
+from tests.system.mariadb import running_mariadb
 from tests.system.postgres import running_postgres
 
 
 @pytest.fixture(scope="session")
 def postgres():
     with running_postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def mariadb():
+    with running_mariadb() as server:
         yield server
 
 

@@ -21,6 +21,7 @@ class Postgres:
     port: int
     password: str
     user: str = "loader"
+    jar = DRIVER_JAR
 
     @property
     def url(self):
