@@ -5,9 +5,7 @@ Decimal(7) and the text "7". Any other text is an id as written, so "007" is not
 arrays here, and kernels see only their positions in sorted order. This module needs no Spark.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from decimal import Decimal
-from numbers import Integral, Real
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,12 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sparkcf.errors import InputError
+from sparkcf.reading.single_id import INTEGER, as_id
 from sparkcf.runtime.progress import log
 
-# pandas writes a column of integers that has a gap as 1.0, 2.0, and so on.
-ZERO_FRACTION = r"\.0+$"
-# Beyond these, a float of 32 or 64 bits may be the rounding of another integer.
-EXACT_FLOATS = {32: 2**24, 64: 2**53}
 _LARGEST = str(2**63 - 1)
 
 
@@ -41,7 +36,7 @@ def as_ids(values: Any, name: str = "The list of ids") -> pa.Array:
         values = values.to_pylist()
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise InputError(f"{name} cannot be {values!r}. Give a list of ids, such as [{values!r}].")
-    given = [_as_id(value, name) for value in values]
+    given = [as_id(value, name) for value in values]
     ids = [id_ for id_ in given if id_ is not None]
     if len(ids) < len(given):
         log.warning("%s: %d of its %d entries are empty", name, len(given) - len(ids), len(given))
@@ -50,34 +45,13 @@ def as_ids(values: Any, name: str = "The list of ids") -> pa.Array:
     return pa.array(map(str, ids), pa.string())
 
 
-def _as_id(value: Any, name: str) -> int | str | None:
-    if isinstance(value, str):
-        return value
-    if isinstance(value, Integral) and not isinstance(value, bool):
-        return int(value)
-    if isinstance(value, tuple | list | np.ndarray | Mapping):  # a row
-        cells = list(value.values() if isinstance(value, Mapping) else value)
-        if len(cells) != 1:
-            raise InputError(f"{name} has rows of {len(cells)} columns. Give the id column alone.")
-        return _as_id(cells[0], name)
-    if pd.isna(value) is True:
-        return None
-    if isinstance(value, Decimal) and value.is_finite() and value == int(value):
-        return int(value)
-    if isinstance(value, Real) and not isinstance(value, bool):
-        number, bits = float(value), 32 if isinstance(value, np.float32) else 64
-        if number.is_integer() and abs(number) < EXACT_FLOATS[bits]:
-            return int(number)
-    raise InputError(f"{name} holds {value!r}, which is neither text nor an exact integer.")
-
-
 def as_integers(texts: pa.Array) -> pa.Array:
     """Each text as a long, or null if it would not come back the same, as 007 would not."""
-    texts = pc.replace_substring_regex(texts, ZERO_FRACTION, "")
+    is_integer = pc.match_substring_regex(texts, INTEGER)
+    texts = pc.list_element(pc.split_pattern(pc.if_else(is_integer, texts, None), "."), 0)
     digits = pc.utf8_ltrim(texts, "-")
     in_range = pc.or_(pc.less(pc.binary_length(digits), 19), pc.less_equal(digits, _LARGEST))
-    integral = pc.and_(pc.match_substring_regex(texts, "^(0|-?[1-9][0-9]{0,18})$"), in_range)
-    return pc.if_else(integral, texts, None).cast(pa.int64())
+    return pc.if_else(in_range, texts, None).cast(pa.int64())
 
 
 def first_non_integer(texts: pa.Array) -> str | None:

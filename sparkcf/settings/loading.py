@@ -1,4 +1,4 @@
-"""Settings from a preset, a TOML file and flags. Later wins."""
+"""Gathers settings from a preset, a TOML file and flags. A later one overrides an earlier."""
 
 import json
 import tomllib
@@ -11,6 +11,7 @@ from sparkcf.errors import SettingsError
 from sparkcf.settings.job import Settings
 from sparkcf.settings.presets import PRESETS
 from sparkcf.settings.validation import declared, flattened, validated
+from sparkcf.settings.warehouse import shown_text, shown_url
 
 FAMILIES = ("item", "user")
 
@@ -28,6 +29,7 @@ def chosen_settings(
 
 
 def model_families(models: str | Iterable[str]) -> list[str]:
+    """The families that `--models` names, in the order in which they are fitted."""
     names = [name.strip() for name in (models.split(",") if isinstance(models, str) else models)]
     if not names or not set(names) <= set(FAMILIES):
         raise SettingsError(f"--models cannot be {models!r}. Give item, user or item,user.")
@@ -35,7 +37,10 @@ def model_families(models: str | Iterable[str]) -> list[str]:
 
 
 def rivals(given: Mapping[str, Any], compare: Iterable[str | Path]) -> dict[str, Settings]:
-    """Each preset or recipe by name. Its models start from the defaults, not from `given`."""
+    """The settings of each preset or recipe that `evaluate --compare` names.
+
+    They share `given`, except that their models start from the defaults.
+    """
     shared = {key: value for key, value in given.items() if key.split(".")[0] not in FAMILIES}
     return {
         str(name): validated(
@@ -55,6 +60,7 @@ def assignments(flags: Iterable[str]) -> dict[str, Any]:
     for flag in flags:
         key, equals, text = flag.partition("=")
         if not equals:
+            key = shown_text(key)
             raise SettingsError(f"--set {key} lacks a value. Write --set {key}=VALUE.")
         key = key.strip()
         if len(text) > 2 and text[0] == text[-1] and text[0] in "\"'":  # as written in TOML
@@ -67,7 +73,11 @@ def assignments(flags: Iterable[str]) -> dict[str, Any]:
 
 
 def as_json(settings: Any) -> dict[str, Any]:
-    return json.loads(json.dumps(asdict(settings), default=str))
+    """Settings as they are recorded: plain JSON values, and no secret of a JDBC URL."""
+    plain = json.loads(json.dumps(asdict(settings), default=str))
+    if url := plain.get("warehouse", {}).get("jdbc_url"):
+        plain["warehouse"]["jdbc_url"] = shown_url(url)
+    return plain
 
 
 def _recipe(path: str | Path) -> dict[str, Any]:

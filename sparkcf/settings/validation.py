@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from typing import Any, TypeVar, get_args, get_origin
 
 from sparkcf.errors import SettingsError
+from sparkcf.settings.warehouse import shown_text
 
 Section = TypeVar("Section")
 
@@ -31,7 +32,7 @@ def flattened(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def validated(section: type[Section], values: Mapping[str, Any]) -> Section:
-    """Build a section from nested or dotted keys."""
+    """A section of settings, built from nested or dotted keys. Raises SettingsError."""
     from pydantic import TypeAdapter, ValidationError
 
     known = [key for key, _ in declared(section)]
@@ -48,7 +49,9 @@ def validated(section: type[Section], values: Mapping[str, Any]) -> Section:
     nested: dict[str, Any] = {}
     for key, value in gathered.items():
         if key not in known:
-            raise SettingsError(f"Unknown setting {key!r}. {_suggestion(key, known)}")
+            raise SettingsError(
+                f"Unknown setting {shown_text(repr(key))}. {_suggestion(key, known)}"
+            )
         *groups, name = key.split(".")
         (nested.setdefault(groups[0], {}) if groups else nested)[name] = value
     try:
@@ -64,7 +67,8 @@ def validated(section: type[Section], values: Mapping[str, Any]) -> Section:
             rule = f"Give each entry by its name, as in {key}.NAME=1"
         elif key in mappings:
             key = path.removesuffix(".")
-        raise SettingsError(f"{key} cannot be {first['input']!r}. {rule}.") from None
+        given = "that" if key.endswith("jdbc_url") else shown_text(repr(first["input"]))
+        raise SettingsError(f"{key} cannot be {given}. {rule}.") from None
 
 
 def _is_mapping(entry: Field[Any]) -> bool:
