@@ -52,8 +52,12 @@ def command(spark, monkeypatch, capsys):
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["sparkcf", *map(str, arguments)])
-        with pytest.raises(SystemExit) as exit:
+        code = 0
+        try:
             main()
-        return SimpleNamespace(code=exit.value.code, **capsys.readouterr()._asdict())
+        except SystemExit as exit:
+            code = exit.code
+            assert code, "a command that succeeds must return"
+        return SimpleNamespace(code=code, **capsys.readouterr()._asdict())
 
     return run

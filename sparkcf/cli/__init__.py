@@ -2,13 +2,16 @@
 
 import logging
 import sys
+from io import StringIO
 
 import click
 
 from sparkcf import __version__
 from sparkcf.cli import demo, fetch, jobs, viewing
+from sparkcf.cli.interrupts import Interrupted
 from sparkcf.errors import SparkcfError
 from sparkcf.runtime.progress import log
+from sparkcf.settings.warehouse import shown_text
 
 
 @click.group(
@@ -32,13 +35,24 @@ def commands() -> None:
 
 
 def main(*leading: str) -> None:
-    """`leading` goes before the command line's arguments, as for the scripts in jobs/."""
+    """Run the command line, with `leading` before its arguments, as the scripts in jobs/ do.
+
+    Only a failure raises SystemExit, because Databricks takes even SystemExit(0) for one.
+    """
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
     log.handlers, log.propagate = [handler], False
     log.setLevel(logging.INFO)
     try:
-        commands.main([*leading, *sys.argv[1:]], prog_name="sparkcf")
-    except SparkcfError as error:
-        click.echo(f"Error: {error}", err=True)
+        commands.main([*leading, *sys.argv[1:]], prog_name="sparkcf", standalone_mode=False)
+    except click.ClickException as error:
+        error.show(text := StringIO())
+        click.echo(shown_text(text.getvalue()), err=True, nl=False)
         sys.exit(error.exit_code)
+    except SparkcfError as error:
+        click.echo(shown_text(f"Error: {error}"), err=True)
+        sys.exit(error.exit_code)
+    except click.Abort as abort:
+        click.echo("Interrupted before the command was done.", err=True)
+        cause = abort.__cause__
+        sys.exit((cause if isinstance(cause, Interrupted) else Interrupted()).exit_code)

@@ -1,39 +1,42 @@
 """Prints an evaluation's results."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from typing import Any
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from sparkcf.viewing.metrics import LIST_METRICS, RANKING_METRICS, RATING_METRICS, user_groups
+from sparkcf.viewing.terminal import Terminal
 
-_GROUPS = (
-    ("ndcg", "precision", "recall", "map", "mrr", "hit_rate"),
-    ("coverage", "novelty", "served", "unserved"),
-    ("rmse", "mae", "predicted"),
-)
+Result = dict[str, Any]
 
 
-def print_accuracy(results: list[dict[str, Any]]) -> None:
-    rows: dict[tuple[int | None, str], dict[str, Any]] = defaultdict(dict)
-    for result in sorted(results, key=lambda result: result["cutoff"] or 0):
+def print_accuracy(record: dict[str, Any]) -> None:
+    """Print a table for each family of metrics, and for each group of test users."""
+    rows: dict[tuple[int | None, str], dict[str, Result]] = defaultdict(dict)
+    for result in sorted(record["results"], key=lambda result: result["cutoff"] or 0):
         rows[result["cutoff"], result["model"]][result["metric"]] = result
-    console = Console(width=160)
-    for metrics in _GROUPS:
-        table = Table("model", "at", *metrics, box=box.SIMPLE_HEAD)
-        for (cutoff, model), own in rows.items():
-            if own.keys() & set(metrics):
-                table.add_row(Text(model), str(cutoff or ""), *(_cell(own.get(m)) for m in metrics))
-        if table.row_count:
-            console.print(table)
-    console.print(
-        f"{results[0]['users']:,} test users. ± is half the 95% interval.", highlight=False
-    )
+    terminal = Terminal(least_width=160)
+
+    def print_table(title: str, metrics: Collection[str], suffix: str = "") -> None:
+        cells = [
+            [model, cutoff or "", *(_cell(own.get(metric + suffix)) for metric in metrics)]
+            for (cutoff, model), own in rows.items()
+            if any(metric + suffix in own for metric in metrics)
+        ]
+        if cells:
+            terminal.heading(title)
+            terminal.table(["model", ">at", *metrics], cells)
+            terminal.line()
+
+    for group in user_groups(record):
+        print_table(group.title, RANKING_METRICS, group.suffix)
+    print_table("The lists as a whole", LIST_METRICS)
+    print_table("Predicted ratings", RATING_METRICS)
+    terminal.line("± is half the 95% interval.")
 
 
-def _cell(result: dict[str, Any] | None) -> str:
-    if result is None:
+def _cell(result: Result | None) -> str:
+    if result is None or result["value"] is None:
         return ""
     margin = "" if result["low"] is None else f" ±{(result['high'] - result['low']) / 2:.3f}"
     return f"{result['value']:.4f}{margin}"

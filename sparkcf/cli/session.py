@@ -1,29 +1,31 @@
 """The Spark session of a command. Whatever the user has configured is left as it is."""
 
 import os
-import shutil
+import socket
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext
 from tempfile import TemporaryFile
-from threading import Thread
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
-from pyspark import SparkConf, SparkContext
-from pyspark.errors import PySparkRuntimeError
-from pyspark.java_gateway import launch_gateway
+import pyspark
+from py4j.protocol import Py4JError
+from pyspark.errors import PySparkException, PySparkRuntimeError
 from pyspark.sql import SparkSession
 
-from sparkcf.errors import SetupError
+from sparkcf import __version__
+from sparkcf.cli.interrupts import interruptible
+from sparkcf.cli.local_spark import local_settings, user_has_configured_spark, warm_workers
+from sparkcf.cli.machine import this_machine
+from sparkcf.cli.versions import check_versions, find_java
+from sparkcf.errors import SettingsError, SetupError, TryAgainError
 
-JAVA_REMEDY = (
-    "Install Java 17 or later (apt install default-jre-headless, brew install openjdk@17)."
-)
-
-MEGABYTES_PER_TASK = 2560  # at the default engine.block_size, with its share of the heap
+CONNECT_PORT = 15002
+CONNECT_SECONDS = 20
 
 DEFAULTS = {
-    "spark.app.name": "sparkcf",
     "spark.log.level": "WARN",
     "spark.ui.showConsoleProgress": "false",
     # Every shuffle has an explicit number of tasks, so replanning between stages only costs time.
@@ -45,91 +47,143 @@ LOCAL_DEFAULTS = {
     "spark.driver.bindAddress": "127.0.0.1",
     # Nothing crosses a network, and blocks are already packed.
     "spark.shuffle.compress": "false",
-    "spark.shuffle.checksum.enabled": "false",
     "spark.broadcast.compress": "false",
     "spark.rdd.compress": "false",
-    "spark.sql.shuffle.orderIndependentChecksum.enableFullRetryOnMismatch": "false",
 }
-JVM_OPTIONS = (
-    "-XX:+UseParallelGC",
-    "-XX:MetaspaceSize=256m",  # or loading Spark's classes sets off four full collections
-    # Optimise only the code that runs for every row. The rest costs more to compile than it wins.
-    "-XX:Tier4InvocationThreshold=100000 -XX:Tier4MinInvocationThreshold=10000",
-    "-XX:Tier4CompileThreshold=300000 -XX:Tier4BackEdgeThreshold=400000",
-    # The JVM loads only jars that the user installed, and checking them is a fifth of its start.
-    "-XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote",
-    "-Darrow.enable_unsafe_memory_access=true -Darrow.enable_null_check_for_get=false",
-)
+SPARKS_REDACTION = "(?i)secret|password|token|access[.]?key"
 
 
 @contextmanager
-def spark_session(hive: bool = False, verbose: bool = False) -> Iterator[SparkSession]:
-    if running := SparkSession.getActiveSession():
+def spark_session(
+    hive: bool = False, verbose: bool = False, remote: str | None = None
+) -> Iterator[SparkSession]:
+    """The session that is already running, as on Databricks, or else a new one.
+
+    `remote` is the address of a Spark Connect server. `hive` asks for Hive's catalog.
+    """
+    if remote is None and (running := _running_session()):
         yield running
-        return
-    if "PYSPARK_GATEWAY_PORT" not in os.environ:  # which spark-submit sets
-        _launch_jvm(verbose)
-    SparkContext._ensure_initialized()
-    conf = SparkConf()
-    defaults = DEFAULTS | ({"spark.sql.catalogImplementation": "hive"} if hive else {})
-    if (conf.get("spark.master") or "local").partition("[")[0] == "local":
-        defaults |= LOCAL_DEFAULTS | _local_workers(conf)
-    for key, value in (defaults | ({"spark.log.level": "INFO"} if verbose else {})).items():
-        conf.setIfMissing(key, value)
-    spark = SparkSession.builder.config(conf=conf).getOrCreate()
-    starter = Thread(target=_start_workers, args=(spark,), daemon=True)
-    if "spark.python.daemon.module" in defaults:
-        starter.start()
+    elif address := remote or os.environ.get("SPARK_REMOTE"):
+        with _connected(address) as spark:
+            yield spark
+    else:
+        with _started(hive, verbose) as spark:
+            yield spark
+
+
+def _running_session() -> SparkSession | None:
     try:
-        yield spark
+        return SparkSession.active()
+    except PySparkRuntimeError:
+        return None
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[SparkSession]:
+    _check_server(address)
+    try:
+        spark = SparkSession.builder.remote(address).getOrCreate()
+    except ImportError as error:
+        raise SetupError(
+            f"Spark Connect needs its client. Run `pip install 'pyspark[connect]'`. {error}"
+        ) from None
+    try:
+        with interruptible(spark.interruptAll):
+            yield spark
     finally:
-        if starter.is_alive():  # or py4j would print its error after ours
-            starter.join(30)
-        # Stopping PySpark's idle accumulator thread would wait out its one-second poll.
-        spark.sparkContext._accumulatorServer = None  # type: ignore[assignment]
         spark.stop()
 
 
-def _start_workers(spark: SparkSession) -> None:
-    """They import their libraries while the driver, on one core, still loads Spark SQL."""
-    with suppress(Exception):  # the job's own tasks will report it
-        spark.range(1, numPartitions=1).mapInArrow(lambda batches: batches, "id long").collect()
+def _check_server(address: str) -> None:
+    """Fail in seconds where Spark's client would retry in silence for ten minutes.
+
+    No message has the whole address, which may hold a token.
+    """
+    if address.startswith("local"):  # PySpark starts a server of its own
+        return
+    try:
+        parts = urlsplit(address.partition(";")[0])
+        host, port = parts.hostname, parts.port or CONNECT_PORT
+    except ValueError:
+        host = None
+    if not host or parts.scheme != "sc":
+        raise SettingsError("--remote and SPARK_REMOTE must look like sc://host:15002.")
+    if "https" in getproxies() and not proxy_bypass(host):  # only the proxy can reach it
+        return
+    try:
+        socket.create_connection((host, port), CONNECT_SECONDS).close()
+    except OSError as error:
+        raise TryAgainError(
+            f"Cannot reach Spark Connect at {host}:{port}: {error}. Check the address, or try "
+            "again when the server is up."
+        ) from None
 
 
-def _local_workers(conf: SparkConf) -> dict[str, str]:
-    """Spark would start whichever python3 is on PATH, which may lack the libraries."""
-    if os.environ.setdefault("PYSPARK_PYTHON", sys.executable) != sys.executable:
-        return {}
-    installed = Path(__file__).is_file() and not conf.get("spark.submit.pyFiles")
-    return {"spark.python.daemon.module": "sparkcf.cli.daemon"} if installed else {}
+@contextmanager
+def _started(hive: bool, verbose: bool) -> Iterator[SparkSession]:
+    if not hasattr(pyspark, "SparkContext"):
+        raise SetupError("This PySpark is only a Spark Connect client. Give --remote sc://HOST.")
+    submitted = "PYSPARK_GATEWAY_PORT" in os.environ  # by spark-submit, whose JVM is up already
+    ours = not user_has_configured_spark()
+    java, machine = find_java(), this_machine()
+    check_versions(pyspark.__version__, java.major)
+    os.environ.setdefault("SPARK_DRIVER_MEMORY", f"{machine.heap_megabytes}m")
+    with ExitStack() as stack:
+        own_settings = stack.enter_context(local_settings(java, machine)) if ours else None
+        with nullcontext() if verbose or submitted else _output_hidden():
+            conf = _with_defaults(own_settings, hive, verbose)
+            spark = SparkSession.builder.config(conf=conf).getOrCreate()
+        if ours:
+            warm_workers(spark)
+        else:
+            # Our own JVM stops when this process does, and stop() would idle for up to a second.
+            stack.callback(spark.stop)
+        with interruptible(lambda: _cancel_jobs(spark.sparkContext)):
+            yield spark
 
 
-def _user_has_configured_spark() -> bool:
-    """Then there may be a cluster, or JVM options that would clash with ours."""
-    folder = os.environ.get("SPARK_CONF_DIR") or Path(os.environ.get("SPARK_HOME", "/"), "conf")
-    named = {"MASTER", "PYSPARK_SUBMIT_ARGS"} & os.environ.keys()
-    return bool(named) or Path(folder, "spark-defaults.conf").exists()
+def _with_defaults(own: Mapping[str, str] | None, hive: bool, verbose: bool) -> "pyspark.SparkConf":
+    """The settings of our `own` local Spark, or else the user's, with defaults for the rest."""
+    if own is None:
+        # This call connects to the JVM, without which SparkConf cannot see the user's settings.
+        pyspark.SparkContext.setSystemProperty("sparkcf.version", __version__)
+    conf = pyspark.SparkConf().setAll(list((own or {}).items()))
+    defaults = DEFAULTS | ({"spark.sql.catalogImplementation": "hive"} if hive else {})
+    if (conf.get("spark.master") or "local").partition("[")[0] == "local":
+        defaults |= LOCAL_DEFAULTS
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)  # python3 may lack the libraries
+    for key, value in (defaults | ({"spark.log.level": "INFO"} if verbose else {})).items():
+        conf.setIfMissing(key, value)
+    if own is None:
+        # Spark's UI and event log have spark-submit's command line, and so any JDBC URL in it.
+        hidden = conf.get("spark.redaction.regex", SPARKS_REDACTION)
+        conf.set("spark.redaction.regex", f"{hidden}|jdbc:")
+    return conf
 
 
-def _launch_jvm(verbose: bool) -> None:
-    java_home = os.environ.get("JAVA_HOME")
-    if not shutil.which("java", path=str(Path(java_home, "bin")) if java_home else None):
-        where = f"in JAVA_HOME ({java_home})" if java_home else "on PATH"
-        raise SetupError(f"There is no java {where}. {JAVA_REMEDY}")
-    # Blocks are in Python and on disk, so the JVM needs little. spark-defaults.conf overrides this.
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") >> 20
-    cores, affordable = os.cpu_count() or 1, max(memory // MEGABYTES_PER_TASK, 1)
-    os.environ.setdefault("SPARK_DRIVER_MEMORY", f"{1024 + 512 * min(cores, affordable)}m")
-    if not _user_has_configured_spark():
-        os.environ.setdefault("SPARK_SUBMIT_OPTS", " ".join(JVM_OPTIONS))
-        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")  # a laptop's name may not resolve
-        if affordable < cores:
-            os.environ["MASTER"] = f"local[{affordable}]"
-    with TemporaryFile() as noise:
+@contextmanager
+def _output_hidden() -> Iterator[None]:
+    """A JVM started in this block prints to a file, which is shown only if Spark does not start."""
+    with TemporaryFile() as output, ExitStack() as restore:
+        for descriptor in (1, 2):  # the JVM inherits them
+            saved = os.dup(descriptor)
+            restore.callback(os.close, saved)
+            restore.callback(os.dup2, saved, descriptor)
+            os.dup2(output.fileno(), descriptor)
         try:
-            gateway = launch_gateway(popen_kwargs={} if verbose else {"stderr": noise})
-        except PySparkRuntimeError:
-            noise.seek(0)
-            said = noise.read(600).decode(errors="replace").strip()
-            raise SetupError(f"Spark did not start. {JAVA_REMEDY}\n{said}") from None
-    SparkContext._ensure_initialized(gateway=gateway)
+            yield
+        except (Py4JError, PySparkException) as error:
+            output.seek(0)
+            lines = f"{error}\n{output.read().decode(errors='replace')}".splitlines()
+            said = [line[:300] for line in lines if line.strip() and not line.startswith("\t")]
+            advice = "Spark did not start. --verbose shows its whole log."
+            raise SetupError("\n".join([advice, *said[:8]])) from None
+
+
+def _cancel_jobs(context: "pyspark.SparkContext") -> None:
+    """Wait for the tasks to end too, or one might write into a folder that was cleaned up."""
+    tracker = context.statusTracker()
+    stages = tracker.getActiveStageIds()
+    context.cancelAllJobs()
+    while any(info and info.numActiveTasks for info in map(tracker.getStageInfo, stages)):
+        time.sleep(0.05)

@@ -17,10 +17,12 @@ def printable(text: object) -> str:
 
 
 class Terminal:
-    def __init__(self) -> None:
+    def __init__(self, least_width: int = 0) -> None:
         self.console = Console(markup=False, emoji=False, highlight=False)
         if not self.console.is_terminal:
             self.console.width = _PIPE_WIDTH  # so that grep finds a row on one line
+        elif self.console.width < least_width:
+            self.console.width = least_width
 
     def heading(self, text: str) -> None:
         self.console.print(self._safe(text), style="bold")
