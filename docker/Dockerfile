@@ -9,7 +9,7 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 1000 --create-home sparkcf \
     && install --directory --owner sparkcf /input /output
-ENV PATH=/opt/venv/bin:$PATH LANG=C.UTF-8 NUMBA_CACHE_DIR=/var/cache/numba
+ENV PATH=/opt/venv/bin:$PATH LANG=C.UTF-8 XDG_CACHE_HOME=/opt/cache
 # Local mode needs no network, and a container's host name may not resolve.
 ENV SPARK_LOCAL_IP=127.0.0.1
 COPY docker/entrypoint.sh /usr/local/bin/entrypoint
@@ -26,8 +26,9 @@ RUN --mount=type=secret,id=certificates \
     && pip install --no-cache-dir ".[report]"
 # 130 MB that only streaming and the Scala shell use.
 RUN cd /opt/venv/lib/*/site-packages/pyspark/jars && rm -rf rocksdbjni-*.jar connect-repl
-# The demo proves the install and compiles the kernels, which every container would do again.
-RUN cd /tmp && sparkcf demo && chmod -R a+rwX /var/cache/numba
+# The demo proves the install. It also leaves the compiled kernels and the JVM's class archive in
+# the cache, which every container would otherwise make again.
+RUN cd /tmp && sparkcf demo && python -m sparkcf.cli.class_archive && chmod -R a+rwX /opt/cache
 
 FROM build AS test
 COPY --chown=sparkcf . .
@@ -40,7 +41,7 @@ ENTRYPOINT ["tini", "-s", "--", "entrypoint", "python", "-m", "pytest"]
 
 FROM system AS job
 COPY --from=build /opt/venv /opt/venv
-COPY --from=build /var/cache/numba /var/cache/numba
+COPY --from=build /opt/cache /opt/cache
 COPY jobs /opt/sparkcf/jobs
 COPY conf /opt/sparkcf/conf
 USER 1000

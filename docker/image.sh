@@ -38,14 +38,14 @@ run() { # image, arguments
     buildah run "${options[@]}" "$container" -- "${entrypoint[@]}" "$@"
 }
 
+# The job runs as the caller, root included, so it can write wherever the caller could.
 mount_output() {
     mkdir -p "$1"
     options+=(--volume "$(cd "$1" && pwd):/output")
-    if [ "$(id -u)" != 0 ]; then
-        # Under rootless buildah the caller is the container's user 0.
-        [ "$engine" = docker ] && options+=(--user "$(id -u):$(id -g)") || options+=(--user 0)
-    elif [ -z "$(ls -A "$1")" ]; then
-        chown 1000:1000 "$1" # root's jobs run as the image's own user
+    if [ "$engine" = docker ]; then
+        options+=(--user "$(id -u):$(id -g)")
+    else
+        options+=(--user 0) # under buildah, rootless or not, that is the caller
     fi
 }
 
