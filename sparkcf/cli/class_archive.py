@@ -84,9 +84,9 @@ class ClassArchive:
             if self.path.exists():
                 return
             self._remove_unused()
-            dump = [self._java.program, "-Xshare:dump", "-Xmx1g", COLLECTOR, "-cp", self.class_path]
-            dump += [
-                f"-XX:SharedClassListFile={self._class_list}",
+            dump = [
+                *(str(self._java.program), "-Xshare:dump", "-Xmx1g", COLLECTOR),
+                *("-cp", self.class_path, f"-XX:SharedClassListFile={self._class_list}"),
                 f"-XX:SharedArchiveFile={draft}",
             ]
             try:
