@@ -1,36 +1,44 @@
 """The main job: fit, recommend, and publish the tables with the saved models."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 
 from sparkcf.errors import InputError
 from sparkcf.matrix.interactions import InteractionMatrix
 from sparkcf.models.catalogue import Catalogue, names_of
-from sparkcf.models.saving import write_model
+from sparkcf.models.saving import stage_model
 from sparkcf.pipeline.job import Job
 from sparkcf.pipeline.results import stage_results
 from sparkcf.pipeline.rules import read_rules
 from sparkcf.pipeline.training import fit_models
 from sparkcf.publishing import layout
+from sparkcf.publishing.file_system import FileSystem, has_file_access
+from sparkcf.publishing.locations import is_catalog
 from sparkcf.publishing.publication import Publication
-from sparkcf.reading.files import is_catalog_table
 from sparkcf.settings.job import Settings
 from sparkcf.settings.loading import FAMILIES, chosen_settings, model_families
 from sparkcf.settings.validation import flattened, validated
 
+# A file, folder, glob or `table:NAME`; several of them; or a DataFrame.
+Input = str | Path | Sequence[str | Path] | DataFrame
+_MADE_BY = {
+    "item": (layout.ITEM_NEIGHBOURS, layout.ITEM_RECOMMENDATIONS, layout.MODEL_OF["item"]),
+    "user": (layout.USER_NEIGHBOURS, layout.USER_RECOMMENDATIONS, layout.MODEL_OF["user"]),
+}
+
 
 def run(
     spark: SparkSession,
-    input: str | Path,
+    input: Input,
     output: str | Path,
     *,
     models: str | Iterable[str] = FAMILIES,
-    history: str | Path | None = None,
+    history: Input | None = None,
     items: str | Path | None = None,
     neighbours_only: bool = False,
     run_date: date | str | None = None,
@@ -43,9 +51,13 @@ def run(
     chosen = validated(Settings, chosen_settings(config, preset, settings))
     with Job(spark, "run", chosen, run_date) as job:
         publication = job.publishing(output, [input, history, items])
+        made = [name for family in families for name in _MADE_BY[family]]
+        if neighbours_only:
+            made = [name for name in made if not name.endswith("_recommendations")]
+        publication.refuse_foreign([*made, layout.HISTORY, layout.REJECTED_ROWS])
         with job.stages.timed("reading"):
             names = job.inputs.names(items)
-            training, scored = _read(job, input, history)
+            training, scored = _read(job, publication, families, input, history)
             catalogue = Catalogue.of(training, closed=chosen.filter.top_items is not None)
             rules = read_rules(job, catalogue.ids)
         fitted = fit_models(
@@ -54,31 +66,28 @@ def run(
         stage_results(job, publication, fitted, scored, rules, names, neighbours_only)
         with job.stages.timed("saving models"):
             for own in fitted:
-                saved = own.saved(names_of(catalogue.ids, names))
-                saved.description["job"] = _inherited_settings(job, publication)
+                saved = own.saved(names_of(own.catalogue.ids, names))
+                saved.description["job"] = _inherited_settings(job)
                 saved.description["text_users"] |= scored.user_type == pa.string()
-                write_model(
-                    publication.storage,
-                    saved,
-                    publication.stage_folder(f"{layout.MODELS}/{own.family}"),
-                    f"../../../{layout.partition(layout.ITEM_NEIGHBOURS, job.run_date)}",
-                )
+                stage_model(publication, saved, job.run_date)
         return publication.commit(job.record | {"models": families})
 
 
 def _read(
-    job: Job, input: str | Path, history: str | Path | None
+    job: Job, publication: Publication, families: list[str], input: Any, history: Any
 ) -> tuple[InteractionMatrix, InteractionMatrix]:
-    """The plays to fit on, and those to recommend from."""
-    source, rule_sources = job.inputs.source(input), job.inputs.rule_sources()
-    other = job.inputs.source(history) if history else None
+    """The plays to fit on, and those to recommend from. The first are checked as soon as read."""
+    keep_time = "item" in families and job.settings.item.uses_order
+    source, rule_sources = job.inputs.source(input, keep_time), job.inputs.rule_sources()
+    other = None if history is None else job.inputs.source(history, keep_time)
     plays = job.inputs.filtered(
-        job.inputs.pivoted("input", {"plays": source, **({} if other else rule_sources)})
+        job.inputs.pivoted("input", {"plays": source, **(rule_sources if other is None else {})})
     )
+    job.check_input(publication, families)
     if not plays.training.stats.nnz:
         raise InputError(
-            f"{input} has no plays left to fit on. Check that its values are not all zero, and "
-            "loosen the filter.* settings."
+            f"{job.record['input']['location']} has no plays left to fit on. Check that its "
+            "values are not all zero, and loosen the filter.* settings."
         )
     if other is None:
         return plays.training, plays.history
@@ -87,12 +96,14 @@ def _read(
     return plays.training, scored
 
 
-def _inherited_settings(job: Job, publication: Publication) -> dict[str, Any]:
+def _inherited_settings(job: Job) -> dict[str, Any]:
     """What `sparkcf recommend` starts from, so that it keeps to this run's rules."""
     own = job.record["settings"]
     inherited = flattened({section: own[section] for section in ("input", "recommend", "output")})
-    del inherited["recommend.users"]
-    for key in ("recommend.deny", "recommend.allow", "recommend.blocks"):
-        if inherited[key] and not is_catalog_table(inherited[key]):
-            inherited[key] = publication.storage.qualified(inherited[key])
+    # Whom to score is that job's choice, and nothing is removed from its output unless it says so.
+    del inherited["recommend.users"], inherited["output.keep_dates"]
+    for key in (f"recommend.{name}" for name in job.settings.recommend.locations):
+        location = inherited.get(key)
+        if location and not is_catalog(location) and has_file_access(job.spark):
+            inherited[key] = FileSystem(job.spark).qualified(location)
     return inherited

@@ -1,25 +1,34 @@
-"""Writing a table's files, and reading their footers on the driver, without a Spark job."""
+"""Writes Parquet through Spark, and reads footers on the driver, which needs no Spark job."""
 
-import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from io import BytesIO
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
-from pyspark.sql.types import StructType
 
-from sparkcf.publishing import layout
-from sparkcf.publishing.file_system import FileSystem, java_class
+from sparkcf.publishing.file_system import Entry, FileSystem
 
 _WRITE_OPTIONS = {
     # No _SUCCESS and no .crc files: a glob like `table/*/*` must match Parquet alone.
     "mapreduce.fileoutputcommitter.marksuccessfuljobs": "false",
     "fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",
     "fs.file.impl.disable.cache": "true",
+    # A task writes one file, so that all the rows of a key are together.
     "maxRecordsPerFile": "0",
+    # One rename for each file, not two, which on an object store is one copy less. Version 1 only
+    # adds that a failed job shows no files, and nobody reads a staging folder.
+    "mapreduce.fileoutputcommitter.algorithm.version": "2",
+}
+_USUAL_FOOTER_BYTES = 8192
+_TRAILER_BYTES = 8  # a Parquet file ends with its footer's length and "PAR1"
+_SPARK_NAMES = {
+    "bool": "boolean",
+    "int8": "tinyint",
+    "int16": "smallint",
+    "int32": "int",
+    "int64": "bigint",
+    "large_string": "string",
 }
 
 
@@ -28,37 +37,35 @@ def write_parquet(table: DataFrame, uri: str) -> None:
     table.write.options(**_WRITE_OPTIONS).parquet(uri)
 
 
-def data_files(storage: FileSystem, folder: str) -> list[str]:
-    return [f"{folder}/{name}" for name in storage.children(folder) if name[0] not in "._"]
+def parquet_bytes(table: pa.Table) -> bytes:
+    pq.write_table(table, data := BytesIO())
+    return data.getvalue()
 
 
-def row_count(storage: FileSystem, file: str) -> int:
-    with _reader(storage, file) as reader:
-        return int(reader.getRecordCount())
+def data_files(entries: Iterable[Entry]) -> list[Entry]:
+    return [file for file in entries if file.name.endswith(".parquet") and file.name[0] not in "._"]
 
 
-def stored_schema(storage: FileSystem, file: str) -> StructType:
-    converter = java_class(
-        storage.spark,
-        "org.apache.spark.sql.execution.datasources.parquet.ParquetToSparkSchemaConverter",
-    )(storage.spark._jsparkSession.sessionState().conf())
-    with _reader(storage, file) as reader:
-        schema = converter.convert(reader.getFileMetaData().getSchema())
-        return StructType.fromJson(json.loads(schema.json()))
+def read_footer(storage: FileSystem, folder: str, file: Entry) -> pq.FileMetaData:
+    path = f"{folder}/{file.name}"
+    tail = storage.read_from(path, max(file.size - _USUAL_FOOTER_BYTES, 0))
+    needed = int.from_bytes(tail[-_TRAILER_BYTES:-4], "little") + _TRAILER_BYTES
+    if tail.endswith(b"PAR1") and len(tail) < needed <= file.size:
+        tail = storage.read_from(path, file.size - needed)
+    try:
+        return pq.read_metadata(BytesIO(tail))
+    except pa.ArrowInvalid as error:
+        raise OSError(f"{path} is not a whole Parquet file") from error
 
 
-@contextmanager
-def _reader(storage: FileSystem, file: str) -> Iterator[Any]:
-    input_file = java_class(storage.spark, "org.apache.parquet.hadoop.util.HadoopInputFile")
-    file_reader = java_class(storage.spark, "org.apache.parquet.hadoop.ParquetFileReader")
-    with storage.opened(file) as (_, path):
-        reader = file_reader.open(input_file.fromPath(path, storage.hadoop_conf))
-        try:
-            yield reader
-        finally:
-            reader.close()
+def column_types(footer: pq.FileMetaData) -> dict[str, str]:
+    """Each column's type, named as Spark SQL names it."""
+    return {field.name: _spark_name(field.type) for field in footer.schema.to_arrow_schema()}
 
 
-def write_items(storage: FileSystem, folder: str, items: pa.Table) -> None:
-    pq.write_table(items, data := BytesIO())
-    storage.write_bytes(f"{folder}/{layout.ITEMS_FILE}", data.getvalue())
+def _spark_name(kind: pa.DataType) -> str:
+    if pa.types.is_list(kind):
+        return f"array<{_spark_name(kind.value_type)}>"
+    if pa.types.is_struct(kind):
+        return f"struct<{','.join(f'{field.name}:{_spark_name(field.type)}' for field in kind)}>"
+    return _SPARK_NAMES.get(str(kind), str(kind))

@@ -1,40 +1,64 @@
-"""One run's way from staging to the output folder and the warehouse."""
+"""One run's way from staging to the output and the warehouse."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
+import secrets
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from datetime import UTC, date, datetime
+from functools import partial
+from threading import Lock
 from time import perf_counter
 from types import TracebackType
 from typing import Any, Self
 
 import pyarrow as pa
-from py4j.protocol import Py4JError
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.types import StructType
 
 from sparkcf import __version__
-from sparkcf.errors import OutputError
+from sparkcf.errors import OutputError, SettingsError
 from sparkcf.publishing import layout
 from sparkcf.publishing.catalog import CatalogSink
-from sparkcf.publishing.file_system import FileSystem
+from sparkcf.publishing.catalog_output import CatalogOutput
+from sparkcf.publishing.folder_output import FolderOutput
 from sparkcf.publishing.jdbc import JdbcSink
-from sparkcf.publishing.lock import Lock
-from sparkcf.publishing.overlap import refuse_overlap
-from sparkcf.publishing.parquet import data_files, row_count, write_items, write_parquet
-from sparkcf.publishing.recovery import clear_dead_runs
-from sparkcf.publishing.schemas import check_other_dates
-from sparkcf.publishing.sink import KEYS, Sink, Table
-from sparkcf.publishing.swap import STAGING_PREFIX, Move, Swap, journal_steps, write_whole
-from sparkcf.runtime.progress import log
+from sparkcf.publishing.locations import CATALOG_PREFIX, is_catalog
+from sparkcf.publishing.output import Change, Output
+from sparkcf.publishing.parquet import parquet_bytes
+from sparkcf.publishing.records import (
+    DamagedError,
+    Record,
+    carried_over,
+    latest_dates,
+    read_json,
+    read_record,
+)
+from sparkcf.publishing.retention import remove_old_dates
+from sparkcf.publishing.sink import WAREHOUSE_TABLES, Sink
 from sparkcf.runtime.spark_errors import JVM_ERRORS
 from sparkcf.settings.warehouse import WarehouseSettings
 
 _NO_ROOM = re.compile(r"No space left on device|Disk quota exceeded|QuotaExceededException")
 
 
+@dataclass(frozen=True)
+class StagedTable:
+    """One table's new rows, as a sink takes them."""
+
+    schema: StructType
+    rows: int
+    frame: Callable[[], DataFrame]
+
+    def read(self, spark: SparkSession) -> DataFrame:
+        return self.frame()
+
+
 class Publication:
-    """A context manager. Readers see nothing of what is staged until `commit`."""
+    """A context manager that holds the date's lock. Readers see nothing until `commit`.
+
+    Tables and saved folders may be staged from several threads at once.
+    """
 
     def __init__(
         self,
@@ -43,202 +67,203 @@ class Publication:
         run_date: date,
         inputs: Iterable[str] = (),
         warehouse: WarehouseSettings | None = None,
+        keep_dates: int | None = None,
     ) -> None:
-        self.storage = FileSystem(spark)
-        self._spark = spark
-        self._output = output
-        self._run_date = run_date
+        self._spark, self._run_date, self._keep_dates = spark, run_date, keep_dates
         self._inputs = list(inputs)
         self._warehouse = warehouse or WarehouseSettings()
+        copies = f"{CATALOG_PREFIX}{self._warehouse.catalog_database}"
+        if output.lower() == copies.lower() and not self._warehouse.table_prefix:
+            raise SettingsError(
+                f"The output is {output} already. Unset warehouse.catalog_database."
+            )
+        kind = CatalogOutput if is_catalog(output) else FolderOutput
+        self.output: Output = kind(spark, output, run_date)
+        self._run_id = secrets.token_hex(6)
         self._sinks: list[Sink] = []
-        self._tables: dict[str, Table] = {}
-        self._staged: list[str] = []
+        self._one_at_a_time = Lock()
+        self._schemas: dict[str, StructType] = {}
+        self._counts: dict[str, dict[str, int]] = {}
+        self._saved: list[str] = []
         self._dropped: list[str] = []
 
     def __enter__(self) -> Self:
-        with ExitStack() as cleanup, self._file_errors():
-            refuse_overlap(self.storage, self._output, self._inputs)
-            self._output = self.storage.qualified(self._output)
-            self._lock = Lock(self.storage, self._output)
-            self._staging = STAGING_PREFIX + self._lock.owner
-            self._made_output = not self.storage.exists(self._output)
-            cleanup.callback(self._clean_up)
-            self._lock.acquire()
-            clear_dead_runs(self.storage, self._output)
-            if self._warehouse.jdbc_url:
-                self._sinks.append(
-                    JdbcSink(self._spark, self._warehouse, self._run_date, self._output)
-                )
-            if self._warehouse.catalog_database:
-                self._sinks.append(CatalogSink(self._spark, self._warehouse, self._run_date))
-            cleanup.pop_all()
+        spark, warehouse, day = self._spark, self._warehouse, self._run_date
+        with ExitStack() as cleanup:
+            cleanup.enter_context(self.output.opened(self._inputs))
+            if warehouse.jdbc_url:
+                self._sinks.append(JdbcSink(spark, warehouse, day, self.output.stored.location))
+                cleanup.callback(self._sinks[-1].close)
+            if warehouse.catalog_database:
+                self._sinks.append(CatalogSink(spark, warehouse, day))
+                cleanup.callback(self._sinks[-1].close)
+            self._cleanup = cleanup.pop_all()
         return self
 
     def __exit__(
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        self._clean_up()
+        self._cleanup.close()
         if isinstance(error, (OSError, *JVM_ERRORS)) and (full := _NO_ROOM.search(str(error))):
             raise OutputError(
                 f"A disk filled up ({full[0]}), and nothing was published. Make room under "
-                f"{self._output} or in Spark's scratch folder (spark.local.dir), and run again."
+                f"{self.output.stored.location} or in Spark's scratch folder (spark.local.dir), "
+                "and run again."
             ) from error
+
+    def earlier_today(self) -> Record | None:
+        """The date's present record, or what is left of it after a rerun that did not finish."""
+        stored, day = self.output.stored, self._run_date
+        with self.output.errors(), suppress(DamagedError):  # a rerun mends a damaged record
+            if stored.exists(layout.record_path(day)):
+                return read_record(stored, day)
+            if stored.exists(layout.carried_path(day)):
+                return read_json(stored, layout.carried_path(day))
+        return None
+
+    def refuse_foreign(self, names: Iterable[str]) -> None:
+        """Refuse now, and not at the commit, to replace what sparkcf did not write."""
+        with self.output.errors():
+            self.output.refuse_foreign(names)
+
+    def published_id_types(self) -> dict[str, str]:
+        """The Spark types of `user_id` and `item_id` on the output's other dates, if it has any."""
+        found: dict[str, str] = {}
+        with self.output.errors():
+            for name in layout.RESULTS:
+                types = self.output.published_types(name) or {}
+                found = {key: types[key] for key in ("user_id", "item_id") if key in types} | found
+                if len(found) == 2:
+                    break
+        return found
 
     def stage_table(self, name: str, frame: DataFrame, allow_empty: bool = False) -> int:
         """Compute and write the frame as it is partitioned and sorted. Returns its row count."""
-        with self._file_errors():
-            check_other_dates(self.storage, self._at(name), self._run_date, frame.schema)
-        if name in KEYS:
-            for sink in self._sinks:
-                sink.check(name, frame.schema)
-        uri = self.staged(name)
-        write_parquet(frame, uri)
-        with self._file_errors():
-            files = data_files(self.storage, uri)
-            rows = sum(row_count(self.storage, file) for file in files)
-        if not files:  # Spark writes one file even for no rows
-            raise OutputError(
-                f"The executors wrote {name}, but the driver finds no file in {self._output}. "
-                "On a cluster, give an output folder that every machine shares."
-            )
-        if not rows and not allow_empty:
+        schema = frame.schema
+        with self._one_at_a_time, self.output.errors():
+            self.output.check_schema(name, schema)
+            for sink in self._sinks if name in WAREHOUSE_TABLES else []:
+                sink.check(name, schema)
+        counts = self.output.stage_table(name, frame)
+        if not counts["rows"] and not allow_empty:
             raise OutputError(
                 f"The table {name} came out empty, so nothing was published. "
                 "Check the input, and loosen the filters and thresholds."
             )
-        self._tables[name] = Table(uri, frame.schema, rows, len(files))
-        self._staged.append(name)
-        return rows
+        self._schemas[name], self._counts[name] = schema, counts
+        return counts["rows"]
+
+    def stage_saved(
+        self, name: str, files: Mapping[str, bytes], tables: Mapping[str, DataFrame]
+    ) -> None:
+        """Stage a folder of small files and tables, such as a model. The first of a name stays."""
+        with self._one_at_a_time:
+            if name in self._saved:
+                return
+            self._saved.append(name)
+        self.output.stage_saved(name, files, tables)
 
     def stage_history(self, items: pa.Table, users: DataFrame | None) -> None:
-        folder = self.stage_folder(layout.HISTORY)
-        if users is not None:
-            write_parquet(users, f"{folder}/users")
-        write_items(self.storage, folder, items)
+        tables = {} if users is None else {"users": users}
+        self.stage_saved(layout.HISTORY, {layout.ITEMS_FILE: parquet_bytes(items)}, tables)
 
-    def stage_folder(self, name: str) -> str:
-        """A URI, not yet created, for the caller to fill. It becomes `name/run_date=D`."""
-        self._staged.append(name)
-        return self.staged(name)
-
-    def staged(self, name: str) -> str:
-        return self._at(self._staged_path(name))
+    def has_staged(self, name: str) -> bool:
+        return name in self._counts or name in self._saved
 
     def drop(self, name: str) -> None:
-        """Remove this date's partition, if there is one, in the same swap."""
+        """Remove the date's rows of this table at the commit, unless new ones are staged."""
         self._dropped.append(name)
 
-    def commit(self, record: Mapping[str, Any], evaluation: bool = False) -> dict[str, Any]:
-        """Swap the tables, fill the warehouse, and write the record last. Returns that record."""
+    def commit(self, record: Mapping[str, Any], evaluation: bool = False) -> Record:
+        """Replace the tables, fill the warehouse, and write the record last. Returns the record."""
         started = perf_counter()
-        results = {name: table for name, table in self._tables.items() if name in KEYS}
+        # A table by key is a copy of its result, and must never outlive it.
+        twins = [name + layout.BY_KEY for name in layout.RESULTS if name in self._counts]
+        staged = [*self._counts, *self._saved]
+        dropped = [name for name in dict.fromkeys(self._dropped + twins) if name not in staged]
+        earlier = None if evaluation else self.earlier_today()
+        carried = carried_over(earlier, [*staged, *dropped])
+        final: Record = {}
+
+        def finished() -> Record:
+            final.update(self._record(record, carried, perf_counter() - started))
+            return final
+
+        results = [name for name in self._counts if name in WAREHOUSE_TABLES]
         sinks = self._sinks if results else []
-        for sink in sinks:
-            sink.prepare(results)
-        with self._file_errors():
-            self._lock.confirm()
-            swap = Swap(self.storage, self._output, self._staging, self._moves(evaluation))
-            if not sinks:  # staged now, so that whoever finishes the swap also completes the date
-                final = self._stage_record(record, started)
-            swap.begin()
-            try:
-                swap.move_tables()
-                if not sinks:
-                    swap.finish()
-                    return final
-            except OSError:
-                swap.undo()
-                raise
-            try:
-                self._fill(sinks, results)
-                final = self._stage_record(record, started)
-            finally:
-                swap.finish()
+        fill = partial(self._fill_warehouse, results, dropped) if sinks else None
+        with self.output.errors():
+            self.output.refuse_foreign([*staged, *dropped])
+            for name, schema in self._schemas.items():  # another date may have come meanwhile
+                self.output.check_schema(name, schema)
+            for sink in sinks:
+                sink.prepare(self._tables(results, published=False))
+            self.output.publish(Change(staged, dropped, carried, evaluation, finished, fill))
+        self._point_views(results)
+        if self._keep_dates and not evaluation:
+            remove_old_dates(self.output, self._sinks, self._keep_dates, self._run_date)
         return final
 
-    def _fill(self, sinks: list[Sink], results: Mapping[str, Table]) -> None:
-        published = {
-            name: replace(table, uri=self._at(layout.partition(name, self._run_date)))
-            for name, table in results.items()
+    def _tables(self, names: list[str], published: bool) -> dict[str, Any]:
+        return {
+            name: StagedTable(
+                schema := self._schemas[name],
+                self._counts[name]["rows"],
+                partial(self.output.read_table, name, schema, published),
+            )
+            for name in names
         }
+
+    def _fill_warehouse(self, results: list[str], dropped: list[str]) -> None:
         try:
-            for sink in sinks:
-                sink.commit(published)
+            for sink in self._sinks:
+                sink.commit(self._tables(results, published=True))
+                sink.remove_dates(set(dropped) & set(WAREHOUSE_TABLES), [self._run_date])
         except OutputError as error:
-            raise OutputError(
-                f"{error}\nThe files for {self._run_date} are new and whole, but the warehouse may "
-                "still hold the old rows, so the date has no run record. Run it again."
+            raise type(error)(
+                f"{error}\nThe output has the new rows of {self._run_date}, but the warehouse may "
+                "still hold the old ones, so the date has no run record. Run it again."
             ) from None
 
-    def _moves(self, evaluation: bool) -> list[Move]:
-        """The old record goes first and the new one comes last. Makes the folders they need."""
-        record = layout.record_path(self._run_date, evaluation)
-        moves: list[Move] = []
+    def _point_views(self, names: list[str]) -> None:
+        """Point each table's view at the latest complete date that has the table.
 
-        def retire(path: str) -> None:
-            if self.storage.exists(self._at(path)):
-                moves.append((path, f"{self._staging}/old.{len(moves)}"))
+        A backfill finds a later date, and moves nothing. If a later date is completed while the
+        views are being moved, the second look finds it.
+        """
+        if not self._sinks and not is_catalog(self.output.stored.location):
+            return
+        look = partial(latest_dates, self.output.stored, since=self._run_date)
+        try:
+            with self.output.errors():
+                moves = {name: day for name, day in look(names).items() if day == self._run_date}
+                while moves:
+                    for name, day in moves.items():
+                        self.output.point_latest([name], day)
+                        for sink in self._sinks:
+                            sink.point_latest([name], day)
+                    moves = {name: day for name, day in look(moves).items() if day != moves[name]}
+        except OutputError as error:
+            raise type(error)(
+                f"{error}\n{self._run_date} is published and complete, but the `_latest` views "
+                "may still show an earlier date. Run it again."
+            ) from None
 
-        def install(source: str, path: str) -> None:
-            self.storage.make_folder(self._at(path.rpartition("/")[0]))
-            moves.append((source, path))
-
-        for name in self._staged:
-            if not self.storage.exists(self.staged(name)):
-                raise OutputError(f"{self.staged(name)} is missing, so nothing was published.")
-        retire(record)
-        for name in dict.fromkeys(self._staged + self._dropped):
-            retire(layout.partition(name, self._run_date))
-            if name in self._staged:
-                install(self._staged_path(name), layout.partition(name, self._run_date))
-        install(self._staged_path("record.json"), record)
-        return moves
-
-    def _stage_record(self, record: Mapping[str, Any], started: float) -> dict[str, Any]:
-        stage = {"name": "publishing", "seconds": round(perf_counter() - started, 3)}
-        final = {
+    def _record(self, record: Mapping[str, Any], carried: Record, seconds: float) -> Record:
+        made = {"run_id": self._run_id}
+        return {
             "format_version": layout.FORMAT_VERSION,
             "run_date": self._run_date.isoformat(),
+            **made,
             "package_version": __version__,
             "spark_version": self._spark.version,
             "finished_at": datetime.now(UTC).isoformat(timespec="seconds"),
             **record,
-            "tables": {
-                name: {"rows": table.rows, "files": table.files}
-                for name, table in self._tables.items()
-            },
-            "stages": [*record.get("stages", []), stage],
+            "tables": carried["tables"] | {name: own | made for name, own in self._counts.items()},
+            "saved": carried["saved"] | dict.fromkeys(self._saved, made),
+            "earlier_runs": carried["earlier_runs"],
+            "stages": [
+                *record.get("stages", []),
+                {"name": "publishing", "seconds": round(seconds, 3)},
+            ],
         }
-        write_whole(self.storage, self.staged("record.json"), final)
-        return final
-
-    def _clean_up(self) -> None:
-        for sink in self._sinks:
-            sink.close()
-        try:
-            # A swap that was interrupted stays for the next command to finish.
-            if not journal_steps(self.storage, self._at(self._staging)):
-                self.storage.delete(self._at(self._staging))
-        except (OSError, Py4JError) as error:
-            log.warning("The next run will remove %s. %s", self._at(self._staging), error)
-        with suppress(OSError, Py4JError):  # a lock that is left behind expires
-            self._lock.release()
-            if self._made_output and not self.storage.children(self._output):
-                self.storage.delete(self._output)
-
-    def _staged_path(self, name: str) -> str:
-        # Spark's readers skip a folder whose name starts with an underscore.
-        return f"{self._staging}/new.{name.replace('/', '.')}"
-
-    def _at(self, path: str) -> str:
-        return f"{self._output}/{path}"
-
-    @contextmanager
-    def _file_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise OutputError(
-                f"Cannot publish to {self._output}: {error}. Check that it is a folder with free "
-                "space that this user may write to, and run again."
-            ) from error

@@ -1,42 +1,88 @@
-"""Tidying up after a run that died."""
+"""Locking a folder, which includes tidying up after the runs that died in it."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import date
 
-from pyspark.sql import SparkSession
+from py4j.protocol import Py4JError
 
-from sparkcf.errors import OutputError
-from sparkcf.publishing.file_system import FileSystem
-from sparkcf.publishing.lock import Lock
+from sparkcf.errors import OutputError, TryAgainError
+from sparkcf.publishing.hadoop_folder import LOCK_FILE, HadoopFolder, LockFiles
+from sparkcf.publishing.latest import update_latest
+from sparkcf.publishing.lock import OWNER, Lock, date_of
 from sparkcf.publishing.swap import STAGING_PREFIX, Swap, journal_steps
 from sparkcf.runtime.progress import log
 
 
-def recover(spark: SparkSession, output: str) -> None:
-    """Finish a dead run's swap before reading `output`. Writes nothing if there is none."""
-    storage = FileSystem(spark)
-    output = storage.qualified(output)
-    if not any(journal_steps(storage, f"{output}/{name}") for name in _stagings(storage, output)):
-        return
-    lock = Lock(storage, output)
+@contextmanager
+def locked(folder: HadoopFolder, day: date | None, held: Lock | None = None) -> Iterator[Lock]:
+    """Hold a date's lock, or without a date the whole folder's, with no swap of it half done.
+
+    The lock's staging folder is removed afterwards.
+    """
+    with Lock(LockFiles(folder), day, held) as lock:
+        try:
+            _clear_dead_runs(folder, lock, held or lock)
+            yield lock
+        finally:
+            _remove_staging(folder, staging_of(lock))
+
+
+def staging_of(lock: Lock) -> str:
+    return STAGING_PREFIX + lock.owner
+
+
+def is_lock_or_staging(name: str) -> bool:
+    return bool(LOCK_FILE.fullmatch(name) or _staging_owner(name))
+
+
+def recover(folder: HadoopFolder) -> None:
+    """Finish dead runs' swaps before reading a folder. Writes nothing if there is none."""
+    for owner in _staging_owners(folder):
+        if journal_steps(folder, STAGING_PREFIX + owner):
+            try:
+                with locked(folder, date_of(owner)):
+                    pass
+            except (OutputError, OSError) as error:
+                # The date being swapped has no record, so the complete ones can still be trusted.
+                log.warning("A date in %s is half published. %s", folder.location, error)
+
+
+def _clear_dead_runs(folder: HadoopFolder, lock: Lock, held: Lock) -> None:
+    # Listed before the locks: a run takes its lock first, so a live one is never missed.
+    owners = _staging_owners(folder)
+    for owner in sorted(set(owners) - set(lock.live_owners() if owners else ())):
+        staging, day = STAGING_PREFIX + owner, date_of(owner)
+        with ExitStack() as locks:
+            if journal_steps(folder, staging):
+                if lock.day not in (None, day):
+                    try:
+                        locks.enter_context(Lock(LockFiles(folder), day, held))
+                    except TryAgainError:
+                        if day is None:  # the swap may be of our date
+                            raise
+                        continue  # that date's run finishes it
+                if swap := Swap.found_in(folder, staging):
+                    log.warning("Finishing an interrupted publication in %s", folder.location)
+                    swap.finish()
+            # The run may have died between its record and this file.
+            update_latest(folder, staging_of(lock))
+            folder.delete(staging)
+
+
+def _remove_staging(folder: HadoopFolder, staging: str) -> None:
     try:
-        lock.acquire()
-        clear_dead_runs(storage, output)
-    except (OutputError, OSError) as error:
-        # The date being swapped has no record, so the reader can still trust the complete ones.
-        log.warning("A date in %s is half published and was left as it is. %s", output, error)
-    finally:
-        with suppress(OSError):
-            lock.release()
+        if not journal_steps(folder, staging):  # an interrupted swap stays for the next command
+            folder.delete(staging)
+    except (OSError, Py4JError) as error:
+        log.warning("The next run will remove %s. %s", folder.at(staging), error)
 
 
-def clear_dead_runs(storage: FileSystem, output: str) -> None:
-    """The caller holds the lock, so every staging folder here has lost its owner."""
-    for staging in _stagings(storage, output):
-        if swap := Swap.found_in(storage, output, staging):
-            log.warning("Finishing the publication of an interrupted run in %s", output)
-            swap.finish()
-        storage.delete(f"{output}/{staging}")
+def _staging_owners(folder: HadoopFolder) -> list[str]:
+    return list(filter(None, map(_staging_owner, folder.children())))
 
 
-def _stagings(storage: FileSystem, output: str) -> list[str]:
-    return [name for name in storage.children(output) if name.startswith(STAGING_PREFIX)]
+def _staging_owner(name: str) -> str | None:
+    """Only a name with a whole owner in it is ours: `_staging.orders` is someone else's."""
+    owner = name.removeprefix(STAGING_PREFIX)
+    return owner if owner != name and OWNER.fullmatch(owner) else None

@@ -1,34 +1,39 @@
 """Whether new rows belong with the ones already published."""
 
-from datetime import date
+from collections.abc import Mapping
 
 from pyspark.sql.types import StructType
 
 from sparkcf.errors import OutputError
-from sparkcf.publishing import layout
-from sparkcf.publishing.file_system import FileSystem
-from sparkcf.publishing.parquet import data_files, stored_schema
 
 _LOSSLESS = {("int", "bigint"), ("float", "double")}
+_ID_SETTINGS = {"user_id": "input.user_type", "item_id": "input.item_type"}
+_ID_TYPES = {"bigint": "long", "string": "string"}
 
 
-def check_other_dates(storage: FileSystem, table: str, run_date: date, schema: StructType) -> None:
-    """Every date passed this check in its turn, so the newest speaks for them all."""
-    for day in reversed(layout.partition_dates(storage.children(table))):
-        if day != run_date and (files := data_files(storage, layout.partition(table, day))):
-            new, old = _types(schema), _types(stored_schema(storage, files[0]))
-            if differing := [name for name in new | old if new.get(name) != old.get(name)]:
-                raise OutputError(
-                    f"The new rows do not fit {layout.partition(table, day)}: "
-                    f"{_describe(differing, new, old)}. Readers could not combine the dates. "
-                    "Give the same kind of input as before, or choose a new output folder."
-                )
-            return
+def check_same_columns(table: str, existing: Mapping[str, str], schema: StructType) -> None:
+    """A folder's dates must have the very same columns, or readers could not combine them."""
+    new, old = types_of(schema), {name.lower(): kind for name, kind in existing.items()}
+    differing = [name for name in new | old if new.get(name) != old.get(name)]
+    if not differing:
+        return
+    remedies = [
+        f"Set {setting}={_ID_TYPES[old[name]]}"
+        for name, setting in _ID_SETTINGS.items()
+        if name in differing and name in new and old.get(name) in _ID_TYPES
+    ]
+    if any(name.endswith("_name") for name in differing):
+        remedies.append("Give --items on every date or on none")
+    raise OutputError(
+        f"The new rows do not fit the other dates of {table}: {_describe(differing, new, old)}. "
+        f"Readers could not combine the dates. {[*remedies, 'Give the same kind of input'][0]}, "
+        "or choose a new output folder."
+    )
 
 
 def check_warehouse_table(table: str, existing: StructType, schema: StructType) -> None:
     """A warehouse table may have more columns and wider numbers, in any order."""
-    new, old = _types(schema), _types(existing)
+    new, old = types_of(schema), types_of(existing)
     differing = [
         name
         for name, kind in new.items()
@@ -37,11 +42,12 @@ def check_warehouse_table(table: str, existing: StructType, schema: StructType) 
     if differing:
         raise OutputError(
             f"The new rows do not fit the table {table}: {_describe(differing, new, old)}. "
-            "Alter the table, or publish to new tables with warehouse.table_prefix."
+            "Alter the table, or publish to new tables: in another database, or for a warehouse "
+            "with warehouse.table_prefix."
         )
 
 
-def _types(schema: StructType) -> dict[str, str]:
+def types_of(schema: StructType) -> dict[str, str]:
     return {field.name.lower(): field.dataType.simpleString() for field in schema}
 
 

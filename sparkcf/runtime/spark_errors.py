@@ -3,6 +3,7 @@
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 
+# Spark Connect's errors are PySparkExceptions too.
 JVM_ERRORS = (Py4JJavaError, PySparkException)
 
 

@@ -28,3 +28,6 @@ class CheckSettings:
         ge=0,
         le=1,
     )
+    last_day: bool = setting(
+        True, "Refuse to publish if a time window's last day has no rows and its other days have."
+    )

@@ -1,3 +1,4 @@
+import json
 from datetime import date
 from pathlib import Path
 
@@ -5,7 +6,7 @@ import duckdb
 
 from sparkcf.publishing.publication import Publication
 
-DAY_1, DAY_2 = date(2026, 3, 1), date(2026, 3, 2)
+DAY_1, DAY_2, DAY_3 = date(2026, 3, 1), date(2026, 3, 2), date(2026, 3, 3)
 ITEMS, USERS = "item_based_recommendations", "user_based_recommendations"
 
 
@@ -21,6 +22,19 @@ def publish(spark, output, day, users, tables=(ITEMS,), id_type="bigint", **opti
         for table in tables:
             publication.stage_table(table, recommendations(spark, users, id_type))
         return publication.commit({"users": users})
+
+
+def publish_files(spark, output, day, version="v", names=("first", "second"), **options):
+    """Saved folders of small files, which take no Spark job."""
+    files = dict.fromkeys(("same-name", f"only-in-{version}"), version.encode())
+    with Publication(spark, str(output), day, **options) as publication:
+        for name in names:
+            publication.stage_saved(name, files, {})
+        return publication.commit({"version": version})
+
+
+def latest(output):
+    return date.fromisoformat(json.loads(Path(output, "_latest.json").read_text())["run_date"])
 
 
 def users_by_date(output, table=ITEMS):

@@ -7,24 +7,19 @@ from pathlib import Path
 
 import pytest
 
-from sparkcf.errors import OutputError
-from sparkcf.publishing import layout
+from sparkcf.errors import OutputError, TryAgainError
+from sparkcf.publishing import layout, swap
 from sparkcf.publishing.file_system import FileSystem
-from sparkcf.publishing.publication import Publication
+from sparkcf.publishing.hadoop_folder import HadoopFolder
 from sparkcf.publishing.recovery import recover
-from tests.publishing.helpers import DAY_1, snapshot
+from tests.publishing.helpers import DAY_1, DAY_2, latest, publish_files, snapshot
 
 FOLDERS = ("first", "second")
+OWNER = "host.1.0123456789.89abcdef"
 
 
 def publish_folders(spark, output, version):
-    with Publication(spark, str(output), DAY_1) as publication:
-        for name in FOLDERS:
-            folder = Path(publication.stage_folder(name).removeprefix("file:"))
-            folder.mkdir(parents=True)
-            for file in ("same-name", f"only-in-{version}"):
-                (folder / file).write_text(version)
-        publication.commit({"version": version})
+    publish_files(spark, output, DAY_1, version, FOLDERS)
 
 
 def versions(output):
@@ -40,7 +35,7 @@ def test_a_rename_that_fails_undoes_the_ones_before_it(spark, tmp_path, monkeypa
     publish_folders(spark, tmp_path, "old")
     before = snapshot(tmp_path)
     rename = FileSystem.rename
-    for failing in range(14):  # the staged record, the journal, six moves and a note of each
+    for failing in range(17):  # the journal, eight moves and a note of each
         calls = itertools.count()
 
         def flaky(storage, source, target, calls=calls, failing=failing):
@@ -77,14 +72,47 @@ def test_a_rename_made_of_copies_is_finished(spark, tmp_path, monkeypatch, movin
         patch.setattr(FileSystem, "rename", piecemeal)
         publish_folders(spark, tmp_path, "new")
     assert not (tmp_path / layout.record_path(DAY_1)).exists()
-    recover(spark, str(tmp_path))
+    recover(HadoopFolder(spark, str(tmp_path)))
     assert versions(tmp_path) == {"new"}
+
+
+def test_an_object_store_copies_no_old_file_and_a_failed_swap_is_finished(
+    spark, tmp_path, monkeypatch
+):
+    publish_folders(spark, tmp_path, "old")
+    monkeypatch.setattr(swap, "renames_by_copying", lambda uri: True)
+    rename = FileSystem.rename
+
+    def flaky(storage, source, target):
+        assert "/old." not in target
+        if source.endswith("new.second"):
+            raise OSError("Slow down")
+        rename(storage, source, target)
+
+    with monkeypatch.context() as patch, pytest.raises(TryAgainError, match="Slow down"):
+        patch.setattr(FileSystem, "rename", flaky)
+        publish_folders(spark, tmp_path, "new")
+    publish_files(spark, tmp_path, DAY_2)
+    assert versions(tmp_path) == {"new"}
+
+
+def test_a_swap_that_release_0_1_0_began_is_finished(spark, tmp_path):
+    staging, record = f"_staging.{OWNER}", layout.record_path(DAY_2)
+    moves = [[f"{staging}/new.record.json", record]]
+    (tmp_path / staging).mkdir()
+    (tmp_path / record).parent.mkdir(parents=True)
+    (tmp_path / moves[0][0]).write_text('{"format_version": 1}')
+    journal = {"format_version": 1, "moves": moves}
+    (tmp_path / staging / "journal.0.json").write_text(json.dumps(journal))
+    publish_folders(spark, tmp_path, "new")
+    assert latest(tmp_path) == DAY_2
+    assert not (tmp_path / staging).exists()
 
 
 def test_recovering_a_sound_folder_writes_nothing(spark, tmp_path):
     publish_folders(spark, tmp_path, "old")
-    (tmp_path / "_staging.died-before-its-swap").mkdir()
+    (tmp_path / f"_staging.{OWNER}").mkdir()
     before = snapshot(tmp_path), tmp_path.stat().st_mtime_ns
-    recover(spark, str(tmp_path))
-    recover(spark, str(tmp_path / "absent"))
+    recover(HadoopFolder(spark, str(tmp_path)))
+    recover(HadoopFolder(spark, str(tmp_path / "absent")))
     assert (snapshot(tmp_path), tmp_path.stat().st_mtime_ns) == before

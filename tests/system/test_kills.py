@@ -15,6 +15,7 @@ import sys
 import pytest
 
 from sparkcf.publishing import layout
+from sparkcf.publishing.hadoop_folder import HadoopFolder
 from sparkcf.publishing.recovery import recover
 from tests.publishing.helpers import DAY_1, DAY_2, ITEMS, USERS, publish, users_by_date
 from tests.system.processes import ROOT
@@ -63,12 +64,16 @@ def test_a_kill_at_every_step(spark, published, tmp_path):
             break
         at_death = state(output)
         read = shutil.copytree(output, tmp_path / f"{step}-read")
-        recover(spark, str(read))
+        recover(HadoopFolder(spark, str(read)))
         history.append((at_death, state(read)))
 
         publish(spark, output, DAY_2, len(NEW), TABLES)
         assert state(output) == "new"
-        assert sorted(path.name for path in output.iterdir()) == [layout.RUNS, *TABLES]
+        assert sorted(path.name for path in output.iterdir()) == [
+            layout.LATEST_FILE,
+            layout.RUNS,
+            *TABLES,
+        ]
 
     assert len(history) > 20
     assert [phase for phase, _ in itertools.groupby(history)] == [

@@ -9,6 +9,7 @@ from pyspark import SparkContext
 from pyspark.sql import SparkSession
 
 from sparkcf.publishing.file_system import FileSystem
+from sparkcf.publishing.hadoop_folder import HadoopFolder
 from sparkcf.publishing.recovery import recover
 from tests.publishing.helpers import DAY_2, ITEMS, USERS, publish
 
@@ -41,7 +42,7 @@ if __name__ == "__main__":
     spark = borrowed_session()
     die_before(point)
     if task == "recover":
-        recover(spark, output)
+        recover(HadoopFolder(spark, output))
     else:
         publish(spark, output, DAY_2, int(users[0]), (ITEMS, USERS))
     os._exit(0)  # an orderly exit would tidy up the borrowed session
