@@ -42,15 +42,15 @@ class CatalogSink:
                 catalog_tables.create_table(self._spark, self._table(name), table.schema)
 
     def commit(self, published: Mapping[str, Table]) -> None:
+        spark, day = self._spark, self._run_date
         with catalog_errors(self._database):
-            for name, table in published.items():
-                catalog_tables.replace_date(
-                    self._spark,
-                    self._table(name),
-                    self._run_date,
-                    table.read(self._spark),
-                    table.rows,
-                )
+            for name, new in published.items():
+                table, frame = self._table(name), new.read(spark)
+                # A user may have declared the table over the output's own folder.
+                if catalog_tables.is_stored_in(spark, table, frame):
+                    catalog_tables.register_date(spark, table, day, new.rows)
+                else:
+                    catalog_tables.replace_date(spark, table, day, frame, new.rows)
 
     def point_latest(self, names: Iterable[str], day: date) -> None:
         with catalog_errors(self._database):

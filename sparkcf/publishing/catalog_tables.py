@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import date
+from urllib.parse import unquote, urlsplit
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -114,14 +115,24 @@ def replace_date(spark: SparkSession, table: str, day: date, frame: DataFrame, r
             if "/_temporary" not in str(error) or attempt == _ATTEMPTS - 1:
                 raise
             continue
-        with described(spark, f"counting {day} in {table}"):
-            found = read_date(spark, table, day).count()
-        if found == rows:
+        if (found := _count_date(spark, table, day)) == rows:
             return
-    raise OutputError(
-        f"{table} has {found:,} rows for {day} after {rows:,} were written to replace them. "
-        "Check that nothing else writes to this table, and that its format can overwrite."
-    )
+    raise _miscounted(table, day, found, rows)
+
+
+def is_stored_in(spark: SparkSession, table: str, frame: DataFrame) -> bool:
+    """Whether the frame reads files in the table's own folder, which an overwrite would delete."""
+    details = spark.sql(f"DESCRIBE TABLE EXTENDED {table}").collect()
+    folders = tuple(_folder(row[1]) for row in details if row[0] == "Location")
+    return any(_folder(file).startswith(folders) for file in frame.inputFiles()[:1])
+
+
+def register_date(spark: SparkSession, table: str, day: date, rows: int) -> None:
+    """Tell the catalog of a date whose files are in the table's folder already, and count it."""
+    spark.sql(f"ALTER TABLE {table} ADD IF NOT EXISTS PARTITION ({_is(day)})")
+    spark.catalog.refreshTable(table)
+    if (found := _count_date(spark, table, day)) != rows:
+        raise _miscounted(table, day, found, rows)
 
 
 def remove_date(spark: SparkSession, table: str, day: date) -> None:
@@ -169,6 +180,24 @@ def _overwrite(spark: SparkSession, table: str, day: date, frame: DataFrame) -> 
         spark.sql(f"INSERT OVERWRITE TABLE {table} PARTITION ({_is(day)}) SELECT * FROM {source}")
     finally:
         spark.catalog.dropTempView(source)
+
+
+def _count_date(spark: SparkSession, table: str, day: date) -> int:
+    with described(spark, f"counting {day} in {table}"):
+        return read_date(spark, table, day).count()
+
+
+def _miscounted(table: str, day: date, found: int, rows: int) -> OutputError:
+    return OutputError(
+        f"{table} has {found:,} rows for {day} after {rows:,} were written to replace them. "
+        "Check that nothing else writes to this table, and that its format can overwrite."
+    )
+
+
+def _folder(uri: str) -> str:
+    """One spelling of a URI, since Spark writes both file:/a and file:///a."""
+    parts = urlsplit(uri)
+    return unquote(f"{parts.netloc}{parts.path.rstrip('/')}/")
 
 
 def _create(spark: SparkSession, statement: str) -> None:

@@ -79,6 +79,16 @@ def test_columns_are_matched_by_name_and_a_static_table_keeps_other_dates(
     check_matched_by_name(spark, tmp_path, warehouse, table)
 
 
+def test_a_table_over_the_output_folder_loses_no_file(spark, tmp_path, warehouse, table):
+    columns = "user_id bigint, item_id bigint, rank int, run_date date"
+    location = f"LOCATION '{tmp_path}/my out/{ITEMS}'"
+    create(spark, table, f"({columns}) USING parquet PARTITIONED BY (run_date) {location}")
+    for users in (3, 2):
+        publish(spark, tmp_path / "my out", DAY_1, users, warehouse=warehouse)
+    assert users_by_date(tmp_path / "my out") == {DAY_1: [0, 1]}
+    assert rows(spark, table, "user_id") == [(0,), (1,)]
+
+
 @pytest.fixture
 def two_dates(spark, warehouse, table):
     """A table that asks for dynamic overwrites, with one row on each of two dates."""
