@@ -85,10 +85,8 @@ def test_a_rerun_replaces_its_date(spark, tmp_path, server, warehouse):
 
 def test_text_ids_and_numbers_come_back_exactly(spark, server, warehouse):
     ids = ["abba", "ABBA", "abba ", "àbba", "007", "7", "🎵", "🎶", "x" * 300, "x" * 301, "'); --"]
-    frame = spark.sql(
-        "SELECT explode(:ids) user_id, 9007199254740993 item_id, 0.1D + 0.2D score, 1 rank",
-        {"ids": F.array(*map(F.lit, ids))},
-    )
+    frame = spark.range(1).select(F.explode(F.array(*map(F.lit, ids))).alias("user_id"))
+    frame = frame.selectExpr("*", "9007199254740993 item_id", "0.1D + 0.2D score", "1 rank")
     for day in (DAY_1, DAY_2):  # the second meets the table that the first made
         copy(spark, warehouse, day, frame)
     query = f"SELECT user_id, count(*), min(item_id), min(score) FROM {SCHEMA}.{ITEMS} GROUP BY 1"
@@ -264,7 +262,7 @@ def test_the_plans_that_the_ui_shows_hold_no_secret(spark, server, warehouse):
     copy(spark, secret, DAY_1, recommendations(spark, 2))
     spark._jsc.sc().listenerBus().waitUntilEmpty()
     queries = spark._jsparkSession.sharedState().statusStore().executionsList()
-    last = queries.last()
-    shown = last.description() + last.physicalPlanDescription()
+    last = [queries.apply(queries.size() - back) for back in (1, 2)]
+    shown = "".join(query.description() + query.physicalPlanDescription() for query in last)
     assert "JdbcRelationProvider" in shown
     assert "hunter2" not in shown and server.password not in shown
