@@ -1,9 +1,13 @@
 import subprocess
 import sys
+from contextlib import contextmanager
 
 import pytest
 
+import sparkcf
 from sparkcf.cli import commands
+from sparkcf.cli.accuracy import print_accuracy
+from sparkcf.cli.jobs import print_tables
 from sparkcf.settings.job import Settings
 from sparkcf.settings.loading import assignments, chosen_settings
 from sparkcf.settings.validation import validated
@@ -43,7 +47,7 @@ def test_later_settings_win(tmp_path):
         ("--set item.similarity=cos", "'cosine'"),
         ("--set item.similarity=pearson", "Set item.weighting"),
         ("--set recommend.n", "lacks a value"),
-        ("--preset fast", "textbook or accurate"),
+        ("--preset fast", "accurate"),
         ("--config missing.toml", "missing.toml"),
         ("--models als", "item, user or item,user"),
     ],
@@ -87,3 +91,76 @@ def test_missing_java_gets_one_line(tmp_path):
     result = subprocess.run(job, env={"PATH": str(tmp_path)}, capture_output=True, text=True)
     assert (result.returncode, len(result.stderr.splitlines())) == (2, 1)
     assert "Install Java 17" in result.stderr
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """What `evaluate` is called with, and whether its session was to have Hive."""
+    seen = {}
+
+    @contextmanager
+    def session(hive, verbose, remote):
+        seen.update(hive=hive, remote=remote)
+        yield
+
+    def refuse(spark, **arguments):
+        seen.update(arguments)
+        raise sparkcf.CheckError("refused")
+
+    monkeypatch.setattr("sparkcf.cli.session.spark_session", session)
+    monkeypatch.setitem(vars(sparkcf), "evaluate", refuse)
+    return seen
+
+
+def test_repeated_flags_all_reach_the_job(command, calls):
+    flags = "--input a --input table:db.b --test t --output out --lists als=d/k=v --remote sc://h"
+    assert command("evaluate", *flags.split()).code == 3
+    assert (calls["input"], calls["test"]) == (["a", "table:db.b"], "t")
+    assert (calls["lists"], calls["hive"], calls["remote"]) == ({"als": "d/k=v"}, True, "sc://h")
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--config a.toml --config b.toml", "given 2 times"),
+        ("--lists als.parquet", "NAME=LOCATION"),
+        ("--lists a=x --lists a=y", "used twice"),
+        ("jdbc:postgresql://host/db?password=hunter2", "unexpected extra argument"),
+    ],
+)
+def test_no_flag_is_dropped_without_a_word(command, flags, message):
+    result = command("evaluate", "--input", "in", "--output", "out", *flags.split())
+    assert result.code == 2
+    assert message in result.err
+    assert "hunter2" not in result.err
+
+
+def test_the_demo_keeps_a_file_that_is_in_its_way(command, tmp_path):
+    (tmp_path / "sample").mkdir()
+    (tmp_path / "sample/plays.csv").write_text("mine")
+    assert command("demo", "--output", tmp_path).code == 2
+    assert [path.read_text() for path in tmp_path.rglob("*.*")] == ["mine"]
+
+
+def test_users_without_history_are_printed_apart(capsys):
+    row = {"model": "[item]", "cutoff": 10, "low": None, "high": None, "users": 3}
+    values = {"ndcg": 0.2, "ndcg_with_history": 0.6, "ndcg_without_history": 0.0}
+    results = [row | {"metric": name, "value": value} for name, value in values.items()]
+    print_accuracy({"results": results, "test_users": {"with_history": 1, "without_history": 2}})
+    lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+    assert [line for line in lines if "users" in line or "[item]" in line] == [
+        *("All 3 test users", "[item] 10 0.2000"),
+        *("Test users with history (1)", "[item] 10 0.6000"),
+        *("Test users without history (2)", "[item] 10 0.0000"),
+    ]
+
+
+def test_catalog_output_is_printed_by_table_name(capsys):
+    tables = {
+        "item_neighbours": {"rows": 9, "run_id": "earlier"},
+        "user_neighbours": {"rows": 1200, "run_id": "this"},
+    }
+    record = {"command": "run", "run_date": "2024-05-02", "run_id": "this", "tables": tables}
+    print_tables("table:recs", record)
+    printed = " ".join(capsys.readouterr().out.split())
+    assert printed == "1,200 rows recs.user_neighbours record recs.sparkcf_runs"

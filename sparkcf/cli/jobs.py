@@ -1,7 +1,7 @@
 """The commands that start Spark. They check their settings first, and call the pipeline."""
 
 from collections.abc import Callable, Iterator
-from datetime import datetime
+from datetime import date
 from threading import Thread
 from typing import Any
 
@@ -10,8 +10,7 @@ import click
 from sparkcf.cli import options
 from sparkcf.cli.options import DATE, INPUT, ITEMS, MODELS, OUTPUT, single
 from sparkcf.publishing import layout
-
-CATALOG = "table:"
+from sparkcf.publishing.locations import CATALOG_PREFIX, is_catalog
 
 
 def _job(example: str, *own: options.Option) -> Callable[..., click.Command]:
@@ -131,7 +130,7 @@ def call(
     # The JVM takes seconds to start, and the pipeline's imports can use them.
     Thread(target=getattr, args=(sparkcf, job), daemon=True).start()
     named = _texts([arguments, vars(settings.recommend)])
-    hive = settings.warehouse.catalog_database or any(text.startswith(CATALOG) for text in named)
+    hive = settings.warehouse.catalog_database or any(map(is_catalog, named))
     with spark_session(bool(hive), verbose, remote) as spark:
         return getattr(sparkcf, job)(spark, settings=given, **arguments)
 
@@ -146,9 +145,17 @@ def _texts(value: object) -> Iterator[str]:
 
 
 def print_tables(output: str, record: dict[str, Any]) -> None:
-    """Print each table's row count and its place, and the place of the run record."""
-    day = datetime.fromisoformat(record["run_date"]).date()
+    """Print the rows and the place of each table that this job wrote, and of its record."""
+    from sparkcf.publishing.catalog_database import located
+
+    def place(relative: str) -> str:
+        if is_catalog(output):
+            return f"{output.removeprefix(CATALOG_PREFIX)}.{located(relative)[0]}"
+        return f"{output.rstrip('/')}/{relative}"
+
+    day = date.fromisoformat(record["run_date"])
     for name, table in record["tables"].items():
-        click.echo(f"{table['rows']:>13,} rows  {output.rstrip('/')}/{layout.partition(name, day)}")
+        if table["run_id"] == record["run_id"]:  # the others are an earlier job's, of this date
+            click.echo(f"{table['rows']:>13,} rows  {place(layout.partition(name, day))}")
     path = layout.record_path(day, evaluation=record["command"] == "evaluate")
-    click.echo(f"{'record':>18}  {output.rstrip('/')}/{path}")
+    click.echo(f"{'record':>18}  {place(path)}")

@@ -7,7 +7,16 @@ import sys
 import pytest
 
 from sparkcf.publishing import layout
-from tests.system.processes import PATIENCE, ROOT, environment, finished, started, wait_for
+from tests.system.processes import (
+    PATIENCE,
+    QUICK_JVM,
+    ROOT,
+    SPARK_BIN,
+    environment,
+    finished,
+    started,
+    wait_for,
+)
 
 pytestmark = pytest.mark.system
 
@@ -42,3 +51,22 @@ def test_the_first_job_makes_the_class_archive_that_later_jobs_load(plays, tmp_p
     code, printed = finished(job("missing.csv", tmp_path / "out"), tmp_path / "log", env=env)
     assert (code, "Traceback" in printed) == (2, False)
     assert "org.apache.spark.SparkContext source: shared objects file" in loaded.read_text()
+
+
+def test_under_spark_submit_the_sites_settings_win_and_no_url_is_logged(tmp_path):
+    events = tmp_path / "events"
+    events.mkdir()
+    (tmp_path / "spark-defaults.conf").write_text(
+        f"spark.eventLog.enabled true\nspark.eventLog.dir {events}\nspark.eventLog.compress false\n"
+        "spark.eventLog.rolling.enabled false\nspark.sql.adaptive.enabled true\n"
+        "spark.redaction.regex private\nspark.site.private hunter1\n"
+    )
+    program = tmp_path / "job.py"
+    program.write_text("from sparkcf.cli.session import spark_session\nwith spark_session(): pass")
+    submit = [SPARK_BIN / "spark-submit", "--driver-java-options", QUICK_JVM, program]
+    env = environment(PYTHONPATH=ROOT, SPARK_CONF_DIR=tmp_path)
+    assert finished([*submit, "jdbc:db://host?key=hunter2"], tmp_path / "log", env=env)[0] == 0
+    (logged,) = (file.read_text() for file in events.glob("local-*"))
+    assert '"spark.sql.adaptive.enabled":"true"' in logged
+    assert '"spark.sql.constraintPropagation.enabled":"false"' in logged
+    assert "hunter" not in logged
