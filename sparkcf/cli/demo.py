@@ -1,6 +1,7 @@
 """`sparkcf demo`: the whole job on a generated sample."""
 
 from importlib.util import find_spec
+from io import BytesIO
 from itertools import product
 from pathlib import Path
 
@@ -27,6 +28,8 @@ def demo(output: Path) -> None:
     """Generate a sample, run the whole job on it, and print a few results."""
     from sparkcf.viewing.show import show_item, show_user
 
+    if ":" in str(output):  # or a job would take its start for a scheme, such as table:
+        output = output.resolve()
     plays, artists, favourite = _write_sample(output / "sample")
     tables = str(output / "tables")
     print_tables(tables, call("run", input=str(plays), items=str(artists), output=tables))
@@ -39,25 +42,25 @@ def demo(output: Path) -> None:
 
         click.echo(f"\nReport: {write_report(tables)}")
     else:
-        click.echo("\nFor an HTML report too, install sparkcf with its [report] extra.")
+        click.echo("\nFor an HTML report too, run `pip install jinja2 matplotlib`.")
 
 
 def _write_sample(folder: Path) -> tuple[Path, Path, str]:
+    """Write the plays and the artists. Return both paths and the most popular artist's name."""
     import pyarrow as pa
     from pyarrow import csv
 
     from sparkcf.cli.synthetic import Shape, generate, items_by_popularity
-    from sparkcf.errors import OutputError
+    from sparkcf.viewing.destination import write_files
 
     names = [" ".join(words) for words in product(MOODS, THINGS, GENRES)]
     shape = Shape(
         users=1000, items=len(names), draws=20, groups=len(GENRES), loyalty=0.85, zipf=0.7
     )
-    plays, artists = folder / "plays.csv", folder / "artists.csv"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        csv.write_csv(generate(shape, SEED), plays)
-        csv.write_csv(pa.table({"id": items_by_popularity(shape, SEED), "name": names}), artists)
-    except OSError as error:
-        raise OutputError(f"Cannot write to {folder}: {error}. Choose another --output.") from None
-    return plays, artists, names[0]
+    artists = pa.table({"id": items_by_popularity(shape, SEED), "name": names})
+    files = {}
+    for name, table in {"plays.csv": generate(shape, SEED), "artists.csv": artists}.items():
+        csv.write_csv(table, text := BytesIO())
+        files[name] = text.getvalue()
+    write_files(folder, files)
+    return folder / "plays.csv", folder / "artists.csv", names[0]

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from sparkcf.errors import OutputError
 from sparkcf.publishing import layout
 from sparkcf.viewing import spreadsheet
-from sparkcf.viewing.destination import choose_destination
+from sparkcf.viewing.destination import choose_destination, write_files
 from sparkcf.viewing.item_index import ItemIndex
 from sparkcf.viewing.matrices import SCORES, SIMILARITY, Matrices
 from sparkcf.viewing.output import Location, OutputFolder, Run
@@ -36,13 +36,11 @@ def write_export(
             if table.paths:
                 sheets[kind.name] = _ranked_sheet(kind, table.read(), items, labels)
 
-    paths = {name: target / f"{name}.csv" for name in sheets}
-    for name, sheet in sheets.items():
-        spreadsheet.write_csv(paths[name], sheet)
-    if destination is None:  # the date may have been run again since, with fewer tables
-        for name in {SIMILARITY, SCORES, *(kind.name for kind in RANKED_TABLES)} - set(sheets):
-            (target / f"{name}.csv").unlink(missing_ok=True)
-    return list(paths.values())
+    files = {f"{name}.csv": spreadsheet.as_csv(sheet) for name, sheet in sheets.items()}
+    # The date may have been run again since the last export, with fewer tables.
+    absent = {f"{name}.csv" for name in (SIMILARITY, SCORES, *layout.RESULTS)} - set(files)
+    write_files(target, files, stale=absent if destination is None else ())
+    return [target / name for name in files]
 
 
 def _check_sizes(
@@ -73,9 +71,14 @@ def _ranked_sheet(
     kind: RankedTable, rows: pa.Table, items: ItemIndex, labels: pa.Array
 ) -> pa.Table:
     def cells(ids: pa.Array, are_items: bool) -> pa.Array:
-        if are_items:
-            return labels.take(items.rows_of(ids))
-        return spreadsheet.id_cells(ids.to_pylist())
+        own = spreadsheet.id_cells(ids.to_pylist())
+        if not are_items:
+            return own
+        named = labels.take(items.rows_of(ids))
+        if not named.null_count:
+            return named
+        # The list of items is from the date's last job, which may have had other input.
+        return pc.coalesce(named.cast(pa.string()), own.cast(pa.string()))
 
     owners = rows[kind.key].unique().sort()
     entries = rows[kind.entry].unique()

@@ -7,14 +7,14 @@ import pyarrow as pa
 
 from sparkcf.publishing import layout
 from sparkcf.viewing.output import Run
-from sparkcf.viewing.tables import Id, as_id, equal_range
+from sparkcf.viewing.tables import Id, equal_range, stored_id
 
 SUGGESTIONS = 5
 LEAST_LIKENESS = 70  # of 100; lets through two wrong letters in seven
 
 
 class ItemIndex:
-    """Items are addressed by row number, as in the stored histories."""
+    """The items of a run, sorted by id. The stored histories name them by row number."""
 
     def __init__(self, run: Run) -> None:
         self.table = run.read(f"{layout.partition(layout.HISTORY, run.day)}/{layout.ITEMS_FILE}")
@@ -24,20 +24,21 @@ class ItemIndex:
         return len(self.ids)
 
     def row_of(self, item_id: Id) -> int | None:
-        value = as_id(item_id, self.ids.type)
+        value = stored_id(item_id, self.ids.type)
         return None if value is None else next(iter(equal_range(self.ids, value)), None)
 
     def rows_of(self, item_ids: pa.Array) -> pa.Array:
-        """A table's integer ids are text here if a scored history brought text ids."""
-        import pyarrow.compute as pc
+        """The row of each id, or null. A table's ids may be integers where these are text."""
+        from sparkcf.reading.ids import positions
 
-        return pc.index_in(item_ids.cast(self.ids.type), self.ids)
+        rows = positions(item_ids, self.ids)
+        return pa.array(rows, mask=rows < 0)
 
     def id_at(self, row: int) -> Id:
         return self.ids[row].as_py()
 
     def name_at(self, row: int) -> str:
-        """The id stands in for a missing name."""
+        """The item's name, or its id if it has none."""
         return self.table["name"][row].as_py() or str(self.id_at(row))
 
     def name_of(self, item_id: Id) -> str:

@@ -20,13 +20,13 @@ RANKING_METRICS = {
 }
 LIST_METRICS = {
     "coverage": Metric("Coverage", "The share of all items that are on some test user's list."),
-    "novelty": Metric("Novelty", "How rare the listed items are. 1 more is half the listeners."),
+    "novelty": Metric("Novelty", "How rare the listed items are, in bits. Higher is rarer."),
     "served": Metric("Served", "The share of users whose list the model made with no backfill."),
     "unserved": Metric("Unserved", "The share of users for whom the model found nothing."),
 }
 RATING_METRICS = {
-    "rmse": Metric("RMSE", "The error of predicted ratings, large misses counting most."),
-    "mae": Metric("MAE", "The mean distance between a predicted rating and the real one."),
+    "rmse": Metric("RMSE", "The root mean square error of the ratings. Lower is better."),
+    "mae": Metric("MAE", "The mean distance from the real rating. Lower is better."),
     "predicted": Metric("Predicted", "The share of held-out ratings that the model could predict."),
 }
 METRICS = RANKING_METRICS | LIST_METRICS | RATING_METRICS

@@ -1,5 +1,7 @@
 """Write one offline HTML page about a run and its evaluation."""
 
+import shlex
+from contextlib import nullcontext
 from datetime import date, datetime
 from importlib.util import find_spec
 from pathlib import Path
@@ -7,12 +9,15 @@ from typing import Any
 
 from sparkcf import __version__
 from sparkcf.errors import SetupError
-from sparkcf.publishing import layout
-from sparkcf.viewing import sections
-from sparkcf.viewing.destination import choose_destination, replacing
+from sparkcf.publishing.records import choose_date, read_record
+from sparkcf.viewing.destination import choose_destination, write_signed
+from sparkcf.viewing.evaluation_section import evaluation_section
 from sparkcf.viewing.output import Location, OutputFolder
+from sparkcf.viewing.run_settings import shown_location
+from sparkcf.viewing.sections import run_sections
 
 _EXTRA = ("jinja2", "matplotlib")
+_SIGNATURE = b"<title>sparkcf report, "  # by which a page is known to be ours, and may be replaced
 
 
 def write_report(
@@ -21,32 +26,29 @@ def write_report(
     destination: Location | None = None,
     evaluation: Location | None = None,
 ) -> Path:
-    """Return the page's path. `evaluation` is the output folder of `sparkcf evaluate`."""
+    """Write the page and return its path. `evaluation` is the --output of `sparkcf evaluate`."""
     if missing := [package for package in _EXTRA if find_spec(package) is None]:
         raise SetupError(
-            f"The report needs {' and '.join(missing)}. Install the extra with "
-            "`pip install 'sparkcf[report]'`, or `pip install '.[report]'` in a checkout."
+            f"The report needs {' and '.join(missing)}. Run `pip install {' '.join(missing)}`."
         )
     folder = OutputFolder(output)
     only_evaluated = not folder.dates() and bool(folder.dates(evaluation=True))
-    day = folder.choose_date(run_date, evaluation=only_evaluated)
+    day = choose_date(folder, run_date, evaluation=only_evaluated)
     path = choose_destination(folder, destination, f"_reports/{day}.html")
 
     page: dict[str, Any] = {"day": day, "version": __version__, "run": None, "evaluation": None}
+    page["output"] = shlex.quote(folder.location)
     evaluated = folder if evaluation is None else OutputFolder(evaluation)
     evaluation_dates = evaluated.dates(evaluation=True)
-    if evaluation_dates or evaluation is not None:
-        in_time = max((other for other in evaluation_dates if other <= day), default=None)
-        chosen = evaluated.choose_date(in_time, evaluation=True)
-        record = evaluated.read_json(layout.record_path(chosen, evaluation=True))
-        page["evaluation"] = sections.evaluation_section(record, chosen)
-    if not only_evaluated:
-        with folder.open_run(day) as run:
-            page["run"] = sections.run_sections(run)
-
-    html = _render(page)
-    with replacing(path) as file:
-        file.write(html.encode())
+    with nullcontext() if only_evaluated else folder.open_run(day) as run:
+        if evaluation_dates or evaluation is not None:
+            in_time = max((other for other in evaluation_dates if other <= day), default=None)
+            chosen = choose_date(evaluated, in_time, evaluation=True)
+            record = read_record(evaluated, chosen, evaluation=True)
+            page["evaluation"] = evaluation_section(record, chosen, run)
+        if run:
+            page["run"] = run_sections(run)
+    write_signed(path, _render(page).encode(), _SIGNATURE)
     return path
 
 
@@ -63,6 +65,8 @@ def _render(page: dict[str, Any]) -> str:
         lstrip_blocks=True,
     )
     environment.globals["charts"] = charts
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+    environment.filters["location"] = shown_location
     environment.filters["number"] = "{:,.0f}".format
     environment.filters["share_of"] = _share
     environment.filters["moment"] = lambda iso: (

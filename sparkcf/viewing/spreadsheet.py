@@ -4,13 +4,12 @@ import codecs
 import re
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
+from io import BytesIO
 
 import pyarrow as pa
 from pyarrow import csv
 
 from sparkcf.errors import OutputError
-from sparkcf.viewing.destination import replacing
 from sparkcf.viewing.tables import Id
 
 # Excel's rows and columns, and Google Sheets' cells.
@@ -25,7 +24,7 @@ _CONVERTED_WORDS = re.compile(
 
 
 def as_text(text: str) -> str:
-    """Quoting does not stop a spreadsheet from running `=1+1` or making 7 of `007`; this does."""
+    """Put an apostrophe before text that a spreadsheet would run or convert, even in quotes."""
     safe = text[:1].isalpha() and not _CONVERTED_WORDS.fullmatch(text)
     return text if safe else f"'{text}"
 
@@ -51,7 +50,7 @@ def item_cells(ids: Sequence[Id], names: Sequence[str | None]) -> pa.Array:
 
 
 def check_size(name: str, rows: int, columns: int) -> None:
-    """`rows` and `columns` leave out the header and the column of labels."""
+    """Refuse a sheet that is too large. The counts are without its header and its labels."""
     rows, columns = rows + 1, columns + 1
     if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
         raise OutputError(
@@ -60,8 +59,9 @@ def check_size(name: str, rows: int, columns: int) -> None:
         )
 
 
-def write_csv(path: Path, sheet: pa.Table) -> None:
-    with replacing(path) as file:
-        file.write(codecs.BOM_UTF8)  # without it Excel assumes the system's legacy encoding
-        # Arrow quotes all text, so a semicolon or tab in a name cannot start a new cell.
-        csv.write_csv(sheet, file)
+def as_csv(sheet: pa.Table) -> bytes:
+    file = BytesIO()
+    file.write(codecs.BOM_UTF8)  # without it Excel assumes the system's legacy encoding
+    # Arrow quotes all text, so a semicolon or tab in a name cannot start a new cell.
+    csv.write_csv(sheet, file)
+    return file.getvalue()

@@ -1,7 +1,8 @@
 """Read a published table in bounded memory.
 
-`lookup` makes no Arrow value from a Python one, and nothing here uses pyarrow.dataset: either
-imports pandas, which would take almost half of the second that `show` has.
+`show` should answer within a second, and importing pandas would take almost half of it. PyArrow
+imports pandas for pyarrow.dataset, and whenever it converts a Python value, so `lookup` does
+neither.
 """
 
 from bisect import bisect_left, bisect_right
@@ -14,6 +15,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow import fs
 
+from sparkcf.reading.single_id import as_id, as_integer
+
 Id = int | str
 Row = dict[str, Any]
 
@@ -23,6 +26,8 @@ LOOKUP_BATCH_ROWS = 1 << 16
 
 @dataclass(frozen=True)
 class StoredTable:
+    """The Parquet files of one date of a table."""
+
     filesystem: fs.FileSystem
     paths: list[str]
 
@@ -47,7 +52,7 @@ class StoredTable:
                     yield from file.iter_batches(BATCH_ROWS, [group], columns)
 
     def read(self) -> pa.Table:
-        """All of it, for tables known to be small."""
+        """Read the whole table, which must be known to be small."""
         parts = []
         for path in self.paths:
             with self._open(path) as file:
@@ -68,7 +73,7 @@ class StoredTable:
     def _search(self, path: str, key: str, wanted: Id, columns: list[str]) -> list[Row]:
         rows: list[Row] = []
         with self._open(path) as file:
-            value = as_id(wanted, file.schema_arrow.field(key).type)
+            value = stored_id(wanted, file.schema_arrow.field(key).type)
             if value is None:
                 return rows
             position = file.schema_arrow.names.index(key)
@@ -85,15 +90,12 @@ class StoredTable:
         return pq.ParquetFile(path, filesystem=self.filesystem)
 
 
-def as_id(value: Id, id_type: pa.DataType) -> Id | None:
-    """`value` as an id of that type, or None where there is no such id: `007` is not 7."""
-    if not pa.types.is_integer(id_type):
-        return str(value)
-    try:
-        number = int(value)
-    except ValueError:
+def stored_id(value: Id, id_type: pa.DataType) -> Id | None:
+    """`value` as a column of that type would hold it, or None if it cannot: `007` is not 7."""
+    given = as_id(value, "The id")
+    if given is None:
         return None
-    return number if str(number) == str(value) else None
+    return as_integer(str(given)) if pa.types.is_integer(id_type) else str(given)
 
 
 def equal_range(sorted_ids: pa.Array | pa.ChunkedArray, value: Id) -> range:

@@ -1,4 +1,4 @@
-"""Small output folders, laid out as a run publishes them."""
+"""Small output folders, laid out as release 0.1.0 published them unless a test says more."""
 
 import json
 from datetime import date
@@ -91,6 +91,7 @@ def publish(out, day=DAY, items=ITEMS, tables=TABLES, histories=HISTORIES, **rec
         write_files(history / "users", ["user_id", "items", "values"], packed)
     defaults = {
         "command": "run",
+        "models": ["item", "user"],
         "package_version": "0.1.0",
         "spark_version": "4.0.0",
         "started_at": f"{day}T03:00:00+00:00",
@@ -114,7 +115,7 @@ def publish(out, day=DAY, items=ITEMS, tables=TABLES, histories=HISTORIES, **rec
     return out
 
 
-def publish_evaluation(out, day=DAY, ndcg=0.25):
+def publish_evaluation(out, day=DAY, ndcg=0.25, more=(), **extra):
     names = ("model", "metric", "cutoff", "value", "low", "high", "users")
     results = [
         ("popular", "ndcg", 10, 0.08, 0.07, 0.09, 45),
@@ -122,13 +123,14 @@ def publish_evaluation(out, day=DAY, ndcg=0.25):
         ("item", "coverage", 10, 0.5, None, None, 45),
         ("user", "rmse", None, 0.9, None, None, 40),
         ("item", "rmse", None, None, None, None, 0),
+        *more,
     ]
     record = {
         "input": {"location": "plays.csv"},
         "settings": {"evaluate": {"split": "fraction"}},
         "results": [dict(zip(names, result, strict=True)) for result in results],
     }
-    _write_record(out / layout.record_path(day, evaluation=True), record)
+    _write_record(out / layout.record_path(day, evaluation=True), record | extra)
     return out
 
 
@@ -138,4 +140,4 @@ def with_rows(name, rows):
 
 def _write_record(path, record):
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps({"format_version": layout.FORMAT_VERSION} | record))
+    path.write_text(json.dumps({"format_version": 1} | record))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from sparkcf.publishing import layout
-from sparkcf.viewing import aggregates, samples
+from sparkcf.viewing import aggregates, list_changes, search
 from sparkcf.viewing.item_index import ItemIndex
 from sparkcf.viewing.output import OutputFolder
 from tests.viewing.published import DAY_BEFORE, publish, with_rows
@@ -29,7 +29,7 @@ def change(out, before, now):
     run = run_of(publish(out, tables=lists(now)))
     earlier = run_of(out, DAY_BEFORE).table(LISTS)
     rows = run.record["tables"][LISTS]["rows"]
-    return samples.compare_lists(run.table(LISTS), earlier, "user_id", "item_id", rows)
+    return list_changes.compare_lists(run.table(LISTS), earlier, "user_id", "item_id", rows)
 
 
 def test_coverage_and_backfill(out):
@@ -80,21 +80,21 @@ def test_change_survives_ids_turning_into_strings(tmp_path):
 
 
 def test_change_of_a_large_table_comes_from_a_bounded_sample(tmp_path, monkeypatch):
-    monkeypatch.setattr(samples, "COMPARED_ROWS", 20)
+    monkeypatch.setattr(list_changes, "COMPARED_ROWS", 20)
     users = range(50)
     found = change(tmp_path, dict.fromkeys(users, (1, 2)), dict.fromkeys(users, (1, 3)))
     assert (found.sampled, found.kept.tolist()) == (True, [0.5] * 10)
 
 
-def test_the_neighbour_sample_is_the_head_and_a_spread_of_the_tail(out, monkeypatch):
-    monkeypatch.setattr(samples, "POPULAR_ITEMS", 2)
-    monkeypatch.setattr(samples, "TAIL_ITEMS", 2)
-    monkeypatch.setattr(samples, "NEIGHBOURS_SHOWN", 1)
+def test_past_its_cap_the_search_has_the_most_popular_items(out, monkeypatch):
+    monkeypatch.setattr(search, "MOST_ITEMS", 3)
+    monkeypatch.setattr(search, "NEIGHBOURS_SHOWN", 1)
     run = run_of(out)
-    sample = samples.sample_neighbours(run.table(layout.ITEM_NEIGHBOURS), ItemIndex(run))
-    assert [(item.name, item.neighbours) for item in sample] == [
-        ("The Beatles", [("Björk", 0.75)]),
-        ("Björk", [("The Beatles", 0.75)]),
-        ("+44", [("7", 0.25)]),
-        ("Nirvana", [("+44", 0.3)]),
-    ]
+    assert search.search_index(run.table(layout.ITEM_NEIGHBOURS), ItemIndex(run)) == {
+        "total": 8,
+        "ids": ["1", "2", "3"],
+        "names": ["The Beatles", "Björk", "+44", "7"],
+        "listeners": [40, 30, 12],
+        "neighbours": [[1], [0], [3]],
+        "similarities": [[0.75], [0.75], [0.25]],
+    }

@@ -23,7 +23,7 @@ def test_lists_are_written_by_rank(tmp_path, caplog):
     out = publish(tmp_path / "out", histories=None)
     result = CliRunner().invoke(viewing.export, [str(out)], catch_exceptions=False)
     files = {Path(line).stem: Path(line) for line in result.stdout.splitlines()}
-    assert sorted(files.values()) == sorted((out / "_exports" / "2024-05-02").iterdir())
+    assert sorted(files.values()) == sorted((out / "_exports" / "2024-05-02").glob("*.csv"))
     assert "output.history = false" in caplog.text
 
     assert read(files[layout.ITEM_NEIGHBOURS])[2:] == [
@@ -62,7 +62,7 @@ def test_a_new_export_of_a_date_leaves_no_stale_file(tmp_path):
     write_export(publish(tmp_path, histories=None))
     fewer = with_rows(layout.USER_NEIGHBOURS, [(10, 20, 0.5, 2, 1)])
     (written,) = write_export(publish(tmp_path, tables=fewer, histories=None))
-    assert list(written.parent.iterdir()) == [written]
+    assert list(written.parent.glob("*.csv")) == [written]
 
 
 def test_items_that_a_filter_removed_do_not_count_against_the_limit(tmp_path):
@@ -71,3 +71,28 @@ def test_items_that_a_filter_removed_do_not_count_against_the_limit(tmp_path):
         matrices = Matrices.of(run)
     matrices.check_size()
     assert matrices.model_items["item_id"].to_pylist() == [5, 9]
+
+
+def test_a_file_that_sparkcf_did_not_write_is_never_replaced(tmp_path):
+    out, sheets = publish(tmp_path / "out", histories=None), tmp_path / "sheets"
+    sheets.mkdir()
+    (sheets / "user_neighbours.csv").write_text("mine")
+    with pytest.raises(OutputError, match=r"user_neighbours\.csv is in the way"):
+        write_export(out, destination=sheets)
+    assert [path.read_text() for path in sheets.iterdir()] == ["mine"]
+
+
+def test_an_edited_sheet_is_neither_replaced_nor_removed(tmp_path):
+    edited, *_ = write_export(publish(tmp_path, histories=None))
+    edited.write_bytes(edited.read_bytes() + b"my notes")
+    with pytest.raises(OutputError, match="in the way"):
+        write_export(tmp_path)
+    fewer = with_rows(layout.USER_NEIGHBOURS, [(10, 20, 0.5, 2, 1)])
+    write_export(publish(tmp_path, tables=fewer, histories=None))
+    assert edited.read_bytes().endswith(b"my notes")
+
+
+def test_an_item_that_the_dates_last_job_did_not_see_goes_by_its_id(tmp_path):
+    tables = with_rows(layout.ITEM_NEIGHBOURS, [(1, 99, 0.5, 1, 1)])
+    (sheet,) = write_export(publish(tmp_path, tables=tables, histories=None))
+    assert read(sheet)[1] == ["The Beatles", "99"]

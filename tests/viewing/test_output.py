@@ -7,6 +7,7 @@ from pyarrow import fs
 
 from sparkcf.errors import InputError
 from sparkcf.publishing import layout
+from sparkcf.publishing.records import choose_date
 from sparkcf.viewing import tables
 from sparkcf.viewing.output import OutputFolder
 from sparkcf.viewing.show import show_item
@@ -15,15 +16,15 @@ from tests.viewing.published import DAY, DAY_BEFORE, publish, publish_evaluation
 
 def test_the_latest_complete_date_is_the_default(out):
     publish(out, DAY_BEFORE)
-    assert OutputFolder(out).choose_date(None) == DAY
-    assert OutputFolder(out).choose_date("2024-05-01") == DAY_BEFORE
+    assert choose_date(OutputFolder(out), None) == DAY
+    assert choose_date(OutputFolder(out), "2024-05-01") == DAY_BEFORE
 
 
 def test_a_date_without_its_record_is_never_read(out):
     publish(out, DAY_BEFORE)
     publish_evaluation(out, DAY)
     (out / layout.record_path(DAY)).unlink()
-    assert OutputFolder(out).choose_date(None) == DAY_BEFORE
+    assert choose_date(OutputFolder(out), None) == DAY_BEFORE
     with pytest.raises(InputError, match=r"no complete run for 2024-05-02.*2024-05-01"):
         show_item(out, 1, DAY)
 
@@ -93,3 +94,12 @@ def test_lookup_finds_whole_lists_across_batches_and_row_groups(
         assert table.lookup("id", str(key), ["id", "rank"]) == [r for r in rows if r["id"] == key]
     for absent in ("07", "5", "x", str(10**30)):
         assert table.lookup("id", absent, ["rank"]) == []
+
+
+@pytest.mark.parametrize(
+    ("given", "integer", "text"),
+    [(7, 7, "7"), ("7", 7, "7"), (7.0, 7, "7"), ("7.0", 7, "7.0"), ("007", None, "007")],
+)
+def test_an_id_is_matched_by_the_same_rule_as_in_a_job(given, integer, text):
+    assert tables.stored_id(given, pa.int64()) == integer
+    assert tables.stored_id(given, pa.string()) == text

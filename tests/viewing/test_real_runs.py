@@ -82,4 +82,6 @@ def test_a_run_for_other_users_with_other_ids(spark, tmp_path, capsys, caplog):
     printed = " ".join(capsys.readouterr().out.split())
     assert "7 16,777,217" in printed
     assert "1 +44 10 1.0000 7" in printed
-    assert "<bdi>+44</bdi> <small>0.71</small>" in write_report(out).read_text("utf-8")
+    page = write_report(out).read_text("utf-8")
+    assert '"names":["7","+44",' in page
+    assert '"similarities":[[0.71],[0.71],' in page

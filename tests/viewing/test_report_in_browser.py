@@ -31,7 +31,7 @@ def opened(tmp_path_factory):
 
 def search(page, text):
     page.fill("#search", text)
-    return page.locator("#sample tbody tr:visible b").all_inner_texts()
+    return page.locator("#lookup tbody tr:visible b").all_inner_texts()
 
 
 def test_every_chart_is_drawn_offline_and_without_errors(opened):
@@ -42,12 +42,14 @@ def test_every_chart_is_drawn_offline_and_without_errors(opened):
     assert events == []
 
 
-def test_search_narrows_the_sample(opened):
+def test_search_narrows_the_items(opened):
     page, events = opened
     assert search(page, "BJORK") == ["Björk"]
     assert search(page, "nirv") == ["Nirvana", "Nirvana"]
     assert page.inner_text("#matches") == "2 of 8"
     assert search(page, "no such band") == []
+    assert page.inner_text("#matches") == "No item of this run matches."
+    assert search(page, "4") == [SCRIPT, "+44"]  # the item with that id comes first
     assert len(search(page, "")) == 8
     assert events == []
 
@@ -56,10 +58,13 @@ def test_a_script_in_a_name_stays_text(opened):
     page, _ = opened
     assert search(page, "<script>") == [SCRIPT]
     assert page.evaluate("window.ran") is None
-    assert page.locator("script").count() == 1
+    assert page.locator("script").count() == 2
 
 
-def test_the_page_fits_a_phone(opened):
+def test_on_a_phone_nothing_is_clipped_or_scrolls_sideways(opened):
     page, _ = opened
-    page.set_viewport_size({"width": 375, "height": 700})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    page.set_viewport_size({"width": 390, "height": 700})
+    page.eval_on_selector_all("details", "all => all.forEach(one => one.open = true)")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    too_wide = "all => all.filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.innerText)"
+    assert page.eval_on_selector_all(".scrolls, th, td", too_wide) == []

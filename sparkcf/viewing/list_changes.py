@@ -1,4 +1,4 @@
-"""Bounded samples of ranked lists: how they changed, and neighbours to browse."""
+"""How much the ranked lists of a table changed from one date to another."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -8,13 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sparkcf.viewing.item_index import ItemIndex
 from sparkcf.viewing.tables import StoredTable
 
 COMPARED_ROWS = 500_000
-POPULAR_ITEMS = 300
-TAIL_ITEMS = 200
-NEIGHBOURS_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -25,19 +21,16 @@ class Change:
     kept: np.ndarray  # for each of the others, the share of its entries that it had before
     same_first: int
 
-
-@dataclass(frozen=True)
-class SampledItem:
-    name: str
-    item_id: str
-    listeners: int
-    neighbours: list[tuple[str, float]]
+    @property
+    def replaced(self) -> float:
+        """The mean share of a list's entries that are new."""
+        return float(1 - self.kept.mean()) if len(self.kept) else 0.0
 
 
 def compare_lists(
     current: StoredTable, earlier: StoredTable, key: str, entry: str, rows: int
 ) -> Change:
-    """`rows` is the size of `current`. Past COMPARED_ROWS, evenly spaced lists stand for all."""
+    """Compare the lists, or evenly spaced ones if `current` has more `rows` than COMPARED_ROWS."""
     step = max(ceil(rows / COMPARED_ROWS), 1)
     keys: list[str] = []
     seen = 0
@@ -69,23 +62,3 @@ def _lists(table: StoredTable, key: str, entry: str, keys: list[str]) -> dict[st
         for owner, value in zip(*columns, strict=True):
             lists[owner].append(value)
     return lists
-
-
-def sample_neighbours(table: StoredTable, items: ItemIndex) -> list[SampledItem]:
-    """The most popular items, then others evenly spaced down the long tail."""
-    listeners = items.table["listeners"].to_numpy()
-    by_popularity = np.argsort(-listeners, kind="stable")[: np.count_nonzero(listeners)]
-    head, tail = np.split(by_popularity, [POPULAR_ITEMS])
-    rows = np.concatenate([head, tail[:: max(ceil(len(tail) / TAIL_ITEMS), 1)]])
-
-    wanted = items.ids.take(rows)
-    neighbours = defaultdict(list)
-    for batch in table.batches(["item_id", "neighbour_id", "similarity", "rank"]):
-        top = batch.filter(pc.less_equal(batch["rank"], NEIGHBOURS_SHOWN))
-        for row in top.filter(pc.is_in(top["item_id"].cast(wanted.type), wanted)).to_pylist():
-            name = items.name_of(row["neighbour_id"])
-            neighbours[str(row["item_id"])].append((name, row["similarity"]))
-    return [
-        SampledItem(items.name_at(row), item_id, int(listeners[row]), neighbours[item_id])
-        for row, item_id in zip(rows.tolist(), map(str, wanted.to_pylist()), strict=True)
-    ]
