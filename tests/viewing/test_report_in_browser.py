@@ -3,8 +3,9 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+from sparkcf.publishing import layout
 from sparkcf.viewing.report import write_report
-from tests.viewing.published import DAY_BEFORE, SCRIPT, publish, publish_evaluation
+from tests.viewing.published import DAY, DAY_BEFORE, SCRIPT, publish, publish_evaluation
 
 CHROMIUM = shutil.which("chromium")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not on PATH")
@@ -16,6 +17,9 @@ def opened(tmp_path_factory):
     out = tmp_path_factory.mktemp("out")
     publish(out, DAY_BEFORE)
     publish(out, stages=[{"name": f"$x^$ {SCRIPT}"[:30], "seconds": 1}], command=SCRIPT)
+    for day, rows in ((DAY_BEFORE, 2_345_678_901), (DAY, 1_234_567_890)):
+        path = out / layout.record_path(day)
+        path.write_text(path.read_text().replace('"rows_used": 104', f'"rows_used": {rows}'))
     address = write_report(publish_evaluation(out)).as_uri()
     events = []
     with sync_playwright() as playwright:

@@ -25,7 +25,7 @@ function row(item) {
   const neighbours = items.neighbours[item].map((neighbour, rank) =>
     element("span", element("bdi", items.names[neighbour]), " ", element("small", items.similarities[item][rank])));
   return element("tr",
-    element("th", element("b", element("bdi", name)), " ", element("small", id === name ? "" : id)),
+    element("th", element("b", element("bdi", name)), " ", element("small", id === name ? "" : `id ${id}`)),
     cell("Listeners", count(items.listeners[item])),
     cell("Neighbours", ...(neighbours.length ? neighbours : ["none"])));
 }
