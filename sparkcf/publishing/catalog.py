@@ -10,7 +10,6 @@ from pyspark.sql.types import StructType
 from sparkcf.publishing import catalog_tables
 from sparkcf.publishing.catalog_tables import catalog_errors
 from sparkcf.publishing.sink import Table
-from sparkcf.runtime.progress import log
 from sparkcf.settings.warehouse import WarehouseSettings
 
 
@@ -24,12 +23,7 @@ class CatalogSink:
         self._run_date = run_date
         with catalog_errors(self._database):  # fails now if the metastore is out of reach
             spark.catalog.databaseExists(catalog_tables.database_name(self._database))
-        in_memory = spark.conf.get("spark.sql.catalogImplementation") == "in-memory"
-        if in_memory and "." not in self._database:
-            log.warning(
-                "This Spark session forgets its catalog when it ends. "
-                "Start it with spark.sql.catalogImplementation=hive to keep the tables."
-            )
+        catalog_tables.warn_if_forgetful(spark, self._database)
 
     def check(self, name: str, schema: StructType) -> None:
         with catalog_errors(self._database):

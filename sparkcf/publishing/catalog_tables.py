@@ -58,6 +58,15 @@ def catalog_errors(database: str) -> Iterator[None]:
         ) from error
 
 
+def warn_if_forgetful(spark: SparkSession, database: str) -> None:
+    """Warn if the database would be in a catalog that lasts only as long as the session."""
+    if "." not in database and spark.conf.get("spark.sql.catalogImplementation") == "in-memory":
+        log.warning(
+            "This Spark session forgets its catalog when it ends. "
+            "Start it with spark.sql.catalogImplementation=hive to keep the tables."
+        )
+
+
 def create_database(spark: SparkSession, database: str) -> None:
     # Asked first, because IF NOT EXISTS needs the right to create databases even if it does exist.
     if not spark.catalog.databaseExists(database_name(database)):

@@ -1,8 +1,6 @@
 """What a publication asks of a warehouse."""
 
-import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from datetime import date
 from typing import Protocol
 
@@ -13,7 +11,6 @@ from sparkcf.publishing import layout
 
 RUN_DATE = "run_date"
 LATEST = "_latest"
-BY_KEY = "_by_key"
 # The result tables, and the column that readers look each one up by.
 KEYS = {
     layout.ITEM_NEIGHBOURS: "item_id",
@@ -22,23 +19,19 @@ KEYS = {
     layout.USER_RECOMMENDATIONS: "user_id",
 }
 # What a sink may be given. JDBC passes over the tables by key, which have nested columns.
-WAREHOUSE_TABLES = (*KEYS, *(name + BY_KEY for name in KEYS))
-
-# Spark's readers take every path for a pattern.
-_GLOB = re.compile(r"[\\*?\[\]{}]")
+WAREHOUSE_TABLES = (*KEYS, *(name + layout.BY_KEY for name in KEYS))
 
 
-@dataclass(frozen=True)
-class Table:
-    """One date's Parquet files."""
+class Table(Protocol):
+    """One table's new rows, which are stored and counted. They have no `run_date` column."""
 
-    uri: str
-    schema: StructType
-    rows: int
-    files: int
+    @property
+    def schema(self) -> StructType: ...
 
-    def read(self, spark: SparkSession) -> DataFrame:
-        return spark.read.schema(self.schema).parquet(_GLOB.sub(r"\\\g<0>", self.uri))
+    @property
+    def rows(self) -> int: ...
+
+    def read(self, spark: SparkSession) -> DataFrame: ...
 
 
 class Sink(Protocol):

@@ -262,7 +262,7 @@ def test_the_plans_that_the_ui_shows_hold_no_secret(spark, server, warehouse):
     copy(spark, secret, DAY_1, recommendations(spark, 2))
     spark._jsc.sc().listenerBus().waitUntilEmpty()
     queries = spark._jsparkSession.sharedState().statusStore().executionsList()
-    last = [queries.apply(queries.size() - back) for back in (1, 2)]
+    last = [queries.apply(queries.size() - back) for back in (1, 2, 3)]
     shown = "".join(query.description() + query.physicalPlanDescription() for query in last)
     assert "JdbcRelationProvider" in shown
     assert "hunter2" not in shown and server.password not in shown
