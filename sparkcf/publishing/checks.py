@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any, Literal
 
-from sparkcf.errors import CheckError
+from sparkcf.errors import CheckError, InputError
 from sparkcf.publishing import layout
-from sparkcf.publishing.records import DamagedError, Readable, read_record, run_of
+from sparkcf.publishing.records import Readable, read_record, run_of
 from sparkcf.settings.publishing import CheckSettings
 
 
@@ -29,7 +29,7 @@ def previous_rows(
     Where each model has a run of its own, with its own filters, the same model's run counts.
     """
     for day in reversed([day for day in output.dates() if day < run_date]):
-        with suppress(DamagedError):
+        with suppress(InputError):  # the record is damaged, or its date is being rerun
             record = read_record(output, day)
             own = [run_of(record, layout.MODEL_OF[family]) for family in families]
             for run in own:

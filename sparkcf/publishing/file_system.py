@@ -83,10 +83,8 @@ class FileSystem:
     def files_under(self, path: str) -> list[Entry]:
         """The files in a folder and its subfolders. A file lists itself, with an empty name."""
         with self._opened(path) as (files, target):
-            if not files.exists(target):
-                return []
             if not files.isDirectory(target):
-                return [Entry("", 0)]
+                return [Entry("", 0)] if files.isFile(target) else []
             found = []
             for status in files.listStatus(target):
                 name = status.getPath().getName()

@@ -8,15 +8,15 @@ from py4j.protocol import Py4JError
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
-from sparkcf.errors import OutputError
+from sparkcf.errors import OutputError, TryAgainError
 from sparkcf.publishing import layout
 from sparkcf.publishing.hadoop_folder import HadoopFolder
-from sparkcf.publishing.latest import refuse_foreign_latest, update_latest
+from sparkcf.publishing.latest import named_date, update_latest
 from sparkcf.publishing.locations import is_catalog, literal
 from sparkcf.publishing.output import Change
 from sparkcf.publishing.overlap import refuse_overlap
-from sparkcf.publishing.parquet import column_types, data_files, read_footer, write_parquet
-from sparkcf.publishing.records import Readable, Record, as_bytes
+from sparkcf.publishing.parquet import data_files, read_footer, stored_types, write_parquet
+from sparkcf.publishing.records import DamagedError, Readable, Record, as_bytes, read_json
 from sparkcf.publishing.recovery import locked, staging_of
 from sparkcf.publishing.schemas import check_same_columns
 from sparkcf.publishing.swap import Swap
@@ -57,10 +57,11 @@ class FolderOutput:
                         f"{self._location} holds a {layout.MODEL_FILE}, so it would be loaded as "
                         "one saved model. Choose another output folder."
                     )
-                refuse_foreign_latest(folder)
+                named_date(folder)
                 self._lock = cleanup.enter_context(locked(folder, self._day))
                 self._staging = staging_of(self._lock)
                 self._written = self._written_for(self._day)
+                self._refuse_foreign_record()
             yield
 
     @contextmanager
@@ -78,11 +79,7 @@ class FolderOutput:
             partition = self._folder.at(layout.partition(name, self._day))
             for file in self._storage.files_under(partition):
                 if not is_written(file.name, self._written.get(name, ())):
-                    raise OutputError(
-                        f"sparkcf did not write {f'{partition}/{file.name}'.rstrip('/')}, and "
-                        f"publishing {self._day} would remove it. Move it away, or choose another "
-                        "output folder."
-                    )
+                    raise self._in_the_way(f"{partition}/{file.name}".rstrip("/"))
 
     def published_types(self, name: str) -> dict[str, str] | None:
         # Every date passed the check in its turn, so the newest speaks for them all.
@@ -90,8 +87,7 @@ class FolderOutput:
             return self._other_types[name]
         for day in reversed(layout.partition_dates(self._folder.children(name))):
             partition = self._folder.at(layout.partition(name, day))
-            if day != self._day and (files := data_files(self._storage.files_under(partition))):
-                types = column_types(read_footer(self._storage, partition, files[0]))
+            if day != self._day and (types := stored_types(self._storage, partition)):
                 return self._other_types.setdefault(name, types)
         return None
 
@@ -136,14 +132,25 @@ class FolderOutput:
         if change.fill_warehouse is None:
             # Staged now, so that whoever finishes the swap also completes the date.
             changes.append(self._staged_json(record, change.record()))
-        Swap.planned(folder, self._staging, changes).run()
         try:
+            if not change.evaluation and folder.exists(record):
+                update_latest(folder, self._staging, without=self._day)
+            Swap.planned(folder, self._staging, changes).run()
             if change.fill_warehouse:
                 change.fill_warehouse()
                 folder.write_json(record, change.record(), self._staging)
                 folder.delete(layout.carried_path(self._day))
-        finally:
+        except BaseException:
+            with suppress(OSError, Py4JError):
+                update_latest(folder, self._staging)
+            raise
+        try:
             update_latest(folder, self._staging)
+        except OSError as error:
+            raise TryAgainError(
+                f"{self._day} is published and complete, but {layout.LATEST_FILE} could not be "
+                f"written: {error}. Run it again."
+            ) from error
 
     def point_latest(self, names: Iterable[str], day: date) -> None:
         """A folder has no views, and `publish` has updated `_latest.json`."""
@@ -190,6 +197,20 @@ class FolderOutput:
     def _staged_path(self, name: str) -> str:
         # Spark's readers skip a folder whose name starts with an underscore.
         return f"{self._staging}/new.{name.replace('/', '.')}"
+
+    def _refuse_foreign_record(self) -> None:
+        record = layout.record_path(self._day)
+        if not self._written and self._folder.exists(record):
+            try:
+                read_json(self._folder, record)
+            except DamagedError:
+                raise self._in_the_way(self._folder.at(record)) from None
+
+    def _in_the_way(self, path: str) -> OutputError:
+        return OutputError(
+            f"sparkcf did not write {path}, and publishing {self._day} would remove it. "
+            "Move it away, or choose another output folder."
+        )
 
     def _written_for(self, day: date) -> Written:
         return read_written(self._folder, day) or written_in_format_1(self._folder, day)

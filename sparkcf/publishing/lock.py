@@ -89,10 +89,10 @@ class Lock:
         """The owners of all dates' locks. Removes the locks of dead runs on the way."""
         live = []
         for owner in self._store.owners():
-            if owner in self._ours or self._is_alive(owner):
-                live.append(owner)
-            else:
+            if owner not in self._ours and self._is_dead(owner):
                 self._store.remove(owner)
+            else:
+                live.append(owner)
         return live
 
     def _acquire(self) -> None:
@@ -129,13 +129,13 @@ class Lock:
     def _is_rival(self, owner: str) -> bool:
         return owner not in self._ours and (not self.day or date_of(owner) in (None, self.day))
 
-    def _is_alive(self, owner: str) -> bool:
+    def _is_dead(self, owner: str) -> bool:
         _, pid, machine, _ = owner.split(".")
         if machine == _process_space() and _has_ended(int(pid)):
-            return False
+            return True
         # Ages are measured against our own lock, so that they are by the store's clock.
         now, renewed = self._store.renewed_at(self.owner), self._store.renewed_at(owner)
-        return renewed is not None and (now is None or now - renewed < EXPIRY_SECONDS)
+        return now is not None and renewed is not None and now - renewed >= EXPIRY_SECONDS
 
 
 def _process_space() -> str:

@@ -58,9 +58,16 @@ def read_footer(storage: FileSystem, folder: str, file: Entry) -> pq.FileMetaDat
         raise OSError(f"{path} is not a whole Parquet file") from error
 
 
-def column_types(footer: pq.FileMetaData) -> dict[str, str]:
-    """Each column's type, named as Spark SQL names it."""
-    return {field.name: _spark_name(field.type) for field in footer.schema.to_arrow_schema()}
+def stored_types(storage: FileSystem, folder: str) -> dict[str, str] | None:
+    """The column types of a folder's first file, named as Spark SQL names them."""
+    for file in data_files(storage.files_under(folder)):
+        try:
+            schema = read_footer(storage, folder, file).schema.to_arrow_schema()
+            return {field.name: _spark_name(field.type) for field in schema}
+        except OSError:
+            if storage.exists(f"{folder}/{file.name}"):  # else a run of that date has removed it
+                raise
+    return None
 
 
 def _spark_name(kind: pa.DataType) -> str:

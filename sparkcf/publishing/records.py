@@ -123,7 +123,7 @@ def read_record(source: Readable[Any], day: date, evaluation: bool = False) -> R
             if record.get("command") == "run" and family in record.get("models", ()):
                 saved[name] = {"run_id": run_id}
             elif source.exists(f"{layout.partition(name, day)}/{layout.MODEL_FILE}"):
-                saved[name] = {"run_id": None}
+                saved[name] = {"run_id": f"unrecorded-{family}"}
     tables = {name: entry | {"run_id": run_id} for name, entry in record.get("tables", {}).items()}
     return record | {"run_id": run_id, "tables": tables, "saved": saved, "earlier_runs": {}}
 

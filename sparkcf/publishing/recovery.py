@@ -54,20 +54,19 @@ def _clear_dead_runs(folder: HadoopFolder, lock: Lock, held: Lock) -> None:
     for owner in sorted(set(owners) - set(lock.live_owners() if owners else ())):
         staging, day = STAGING_PREFIX + owner, date_of(owner)
         with ExitStack() as locks:
-            if journal_steps(folder, staging):
-                if lock.day not in (None, day):
-                    try:
-                        locks.enter_context(Lock(LockFiles(folder), day, held))
-                    except TryAgainError:
-                        if day is None:  # the swap may be of our date
-                            raise
-                        continue  # that date's run finishes it
-                if swap := Swap.found_in(folder, staging):
-                    log.warning("Finishing an interrupted publication in %s", folder.location)
-                    swap.finish()
+            if lock.day not in (None, day):
+                try:
+                    locks.enter_context(Lock(LockFiles(folder), day, held))
+                except TryAgainError:
+                    if day is None and journal_steps(folder, staging):  # it may be of our date
+                        raise
+                    continue  # the run that holds that date tidies up
+            if swap := Swap.found_in(folder, staging):
+                log.warning("Finishing an interrupted publication in %s", folder.location)
+                swap.finish()
             # The run may have died between its record and this file.
             update_latest(folder, staging_of(lock))
-            folder.delete(staging)
+            _remove_staging(folder, staging)
 
 
 def _remove_staging(folder: HadoopFolder, staging: str) -> None:

@@ -86,6 +86,9 @@ class Swap:
                 ) from error
             self._undo()
             raise
+        for _, target in self._moves:  # at once, since the run still has small files to write
+            if target and target.startswith(self._staging):
+                self._folder.delete(target)
 
     def begin(self) -> None:
         """Save the journal. From here on the swap will be finished, by this run or the next."""

@@ -51,6 +51,7 @@ def test_names_that_only_resemble_ours_stay(spark, tmp_path):
         (False, f"first/run_date={DAY_1}/{SPARKS_NAME}"),
         (False, f"first/run_date={DAY_1}"),
         (False, "_latest.json"),
+        (False, layout.record_path(DAY_1)),
         (True, f"first/run_date={DAY_1}/notes/.hidden"),
         (True, f"rejected_rows/run_date={DAY_1}/{SPARKS_NAME}"),
     ],

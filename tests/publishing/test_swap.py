@@ -32,10 +32,11 @@ def versions(output):
 
 
 def test_a_rename_that_fails_undoes_the_ones_before_it(spark, tmp_path, monkeypatch):
+    publish_files(spark, tmp_path, DAY_1.replace(month=1))
     publish_folders(spark, tmp_path, "old")
     before = snapshot(tmp_path)
     rename = FileSystem.rename
-    for failing in range(17):  # the journal, eight moves and a note of each
+    for failing in range(18):  # _latest.json, the journal, eight moves and a note of each
         calls = itertools.count()
 
         def flaky(storage, source, target, calls=calls, failing=failing):

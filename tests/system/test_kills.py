@@ -17,7 +17,7 @@ import pytest
 from sparkcf.publishing import layout
 from sparkcf.publishing.hadoop_folder import HadoopFolder
 from sparkcf.publishing.recovery import recover
-from tests.publishing.helpers import DAY_1, DAY_2, ITEMS, USERS, publish, users_by_date
+from tests.publishing.helpers import DAY_1, DAY_2, ITEMS, USERS, latest, publish, users_by_date
 from tests.system.processes import ROOT
 
 pytestmark = pytest.mark.system
@@ -41,6 +41,7 @@ def state(output):
     assert all(table[DAY_1] == FIRST for table in seen)
     second = [table.get(DAY_2) for table in seen]
     assert all(users in (OLD, NEW, None) for users in second)
+    assert (output / layout.record_path(latest(output))).exists()
     record = output / layout.record_path(DAY_2)
     if not record.exists():
         return "incomplete"
@@ -66,9 +67,10 @@ def test_a_kill_at_every_step(spark, published, tmp_path):
         read = shutil.copytree(output, tmp_path / f"{step}-read")
         recover(HadoopFolder(spark, str(read)))
         history.append((at_death, state(read)))
+        assert history[-1] != ("incomplete", "new") or latest(read) == DAY_2
 
         publish(spark, output, DAY_2, len(NEW), TABLES)
-        assert state(output) == "new"
+        assert (state(output), latest(output)) == ("new", DAY_2)
         assert sorted(path.name for path in output.iterdir()) == [
             layout.LATEST_FILE,
             layout.RUNS,
