@@ -26,7 +26,8 @@ def plays(tmp_path_factory):
 def two_runs(spark, plays, tmp_path_factory):
     """One date, with a run for each model. Only the item model's has rules."""
     output = tmp_path_factory.mktemp("two_runs")
-    deny = write_csv(plays.with_name("deny.csv"), [[item] for item in DENIED], ["item"])
+    denied = [[item] for item in DENIED]
+    deny = write_csv(tmp_path_factory.mktemp("rules") / "deny.csv", denied, ["item"])
     rules = {"recommend.deny": deny, "recommend.n": 5, "output.keep_dates": 1}
     sparkcf.run(spark, plays, output, models="item", run_date=DAY_1, settings=rules)
     sparkcf.run(spark, plays, output, models="user", run_date=DAY_1)
