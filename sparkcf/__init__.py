@@ -10,10 +10,11 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "read_interactions": "matrix.inputs",
-    "ItemKNN": "models.item.model",
+    "ItemKNN": "models.estimators",
     "ItemModel": "models.item.model",
-    "UserKNN": "models.user.model",
+    "UserKNN": "models.estimators",
     "UserModel": "models.user.model",
+    "Recommender": "serving",
     "run": "pipeline.fitting",
     "recommend": "pipeline.scoring",
     "evaluate": "pipeline.evaluating",

@@ -5,6 +5,7 @@ import random
 import statistics
 from collections import Counter, defaultdict
 from functools import cmp_to_key
+from itertools import permutations
 
 import numpy as np
 
@@ -51,13 +52,15 @@ def best(scores, k):
     return sorted(scores, key=cmp_to_key(order))[:k]
 
 
-def weight(value, total, weighting, holding, documents, relative_length):
+def weight(value, vector, weighting, holding, documents, relative_length):
+    total, length = sum(vector.values()), len(vector)
     rarity = math.log(1 + (max(documents - holding, 0) + 0.5) / (holding + 0.5))
     return {
         "binary": lambda: 1.0,
         "raw": lambda: value,
         "log": lambda: math.log(1 + value),
         "share": lambda: (value / total) ** 0.25,
+        "balanced": lambda: (value / total) ** 0.25 * length**0.125,
         "tfidf": lambda: math.log(1 + value) * rarity,
         "bm25": lambda: rarity * value * 2.2 / (value + 1.2 * (0.25 + 0.75 * relative_length)),
     }[weighting]()
@@ -69,7 +72,7 @@ def for_items(plays, train, weighting):
     known = {u: {i: v for i, v in own.items() if i in totals} for u, own in plays.items()}
     return {
         u: {
-            i: weight(v, sum(own.values()), weighting, len(own), len(totals), totals[i] / mean)
+            i: weight(v, own, weighting, len(own), len(totals), totals[i] / mean)
             for i, v in own.items()
         }
         for u, own in known.items()
@@ -85,7 +88,7 @@ def for_users(plays, train, weighting, normalise):
             {
                 i: weight(
                     v,
-                    sum(own.values()),
+                    own,
                     weighting,
                     listeners[i],
                     len(lengths),
@@ -138,7 +141,11 @@ def item_neighbours(
         for other, b in vectors.items():
             shared = a.keys() & b.keys()
             n = support[other] = len(shared)
-            if other == item or n < min_support or (permitted and other not in permitted):
+            if (
+                other == item
+                or n < min_support
+                or (permitted is not None and other not in permitted)
+            ):
                 continue
             if name == "rp3beta":
                 steps = [b[u] / sum(b.values()) * a[u] / sum(by_user[u].values()) for u in shared]
@@ -168,22 +175,89 @@ def item_scores(train, history, scoring="average", **options):
     }
 
 
-def learned_scores(train, history, candidates=300, ridge=30.0, **options):
+def learned_scores(train, history, candidates=300, ridge=30.0, walk=0.0, **options):
+    weighting, per_listener = (
+        options.get("learned_weighting", "log"),
+        options.get("candidates_per_listener"),
+    )
     near = item_neighbours(train, **options | {"neighbours": candidates})
-    logs, items = for_items(train, train, "log"), sorted(near)
-    mean = statistics.fmean(v for own in logs.values() for v in own.values())
-    x = np.array([[own.get(i, 0) / mean for i in items] for own in logs.values()])
-    gram, weights = x.T @ x, {}
-    for item, listeners in flipped(train).items():
-        if len(listeners) >= 2 and near[item]:
-            n = [items.index(j) for j, _, _ in near[item]]
+    inputs, items, listeners = for_items(train, train, weighting), sorted(near), flipped(train)
+    mean = statistics.fmean(v for own in inputs.values() for v in own.values())
+    x = np.array([[own.get(i, 0) / mean for i in items] for own in inputs.values()])
+    gram, weights = x.T @ x, defaultdict(Counter)
+    for item, own in listeners.items():
+        most = int(10 + per_listener * len(own)) if per_listener else None
+        if len(own) >= 2 and near[item]:
+            n = [items.index(j) for j, _, _ in near[item][:most]]
             system = gram[np.ix_(n, n)] + np.diag(ridge + 1.5 * gram[n, n])
-            w = np.linalg.solve(system, gram[n, items.index(item)]) * len(listeners) ** -0.2
-            weights[item] = {items[j]: float(value) for j, value in zip(n, w, strict=True)}
+            for j, w in zip(n, np.linalg.solve(system, gram[n, items.index(item)]), strict=True):
+                weights[item][items[j]] += (1 - walk) * float(w)
+        steps = Counter()
+        for user in own:
+            steps.update({i: 1 / len(own) / len(train[user]) for i in train[user] if i != item})
+        for other in best(steps, 200):
+            weights[other][item] += walk * steps[other]
+    offset, power = options.get("popularity_offset", 0), options.get("popularity_penalty", 0.2)
     return {
-        user: {i: sum(own.get(j, 0) / mean * v for j, v in w.items()) for i, w in weights.items()}
-        for user, own in for_items(history, train, "log").items()
+        user: {
+            i: sum(own.get(j, 0) / mean * v for j, v in w.items())
+            / (len(listeners[i]) + offset) ** power
+            for i, w in weights.items()
+        }
+        for user, own in for_items(history, train, weighting).items()
     }
+
+
+def played_next(times, neighbours, shrink, window, decay):
+    """{item: [(follower, similarity, support)]} from {user: {item: time}}."""
+    sums, support, listeners = defaultdict(Counter), defaultdict(Counter), flipped(times)
+    for own in times.values():
+        moments = sorted(own.values())
+        places = {
+            item: statistics.fmean(n for n, other in enumerate(moments) if other == time)
+            for item, time in own.items()
+            if moments.count(time) <= window
+        }
+        for (j, first), (i, second) in permutations(places.items(), 2):
+            if abs(second - first) <= window:
+                direction = 1 if second > first else 0.5 if second < first else 0.75
+                sums[j][i] += direction * decay ** (max(abs(second - first), 1) - 1)
+                support[j][i] += 1
+    result = {}
+    for j, own in sums.items():
+        divisor = (len(listeners[j]) + shrink) ** 0.5
+        scores = {i: s / divisor / (len(listeners[i]) + shrink) ** 0.1 for i, s in own.items()}
+        result[j] = [(i, scores[i], support[j][i]) for i in best(scores, neighbours)]
+    return result
+
+
+def recent_scores(followers, times, window, recency):
+    result = {}
+    for user, own in times.items():
+        latest_first, result[user] = sorted(own.values(), reverse=True), Counter()
+        for j, time in own.items():
+            places = [n for n, other in enumerate(latest_first) if other == time]
+            if places[0] < window:
+                weight = statistics.fmean(recency**place for place in places)
+                result[user].update({i: weight * s for i, s, _ in followers.get(j, [])})
+    return result
+
+
+def likes(ratings, liked_from):
+    return {u: {i: v for i, v in own.items() if v >= liked_from} for u, own in ratings.items()}
+
+
+def baseline(train):
+    """The function (user, item) -> mean + item's bias + user's bias."""
+    mean = statistics.fmean(v for own in train.values() for v in own.values())
+    by_item = {
+        i: sum(v - mean for v in own.values()) / (len(own) + 5) for i, own in flipped(train).items()
+    }
+    by_user = {
+        u: sum(v - mean - by_item[i] for i, v in own.items()) / (len(own) + 5)
+        for u, own in train.items()
+    }
+    return lambda user, item: mean + by_item.get(item, 0) + by_user.get(user, 0)
 
 
 def user_neighbours(
@@ -224,13 +298,21 @@ def neighbour_rows(near):
     ]
 
 
-def recommendation_rows(scores, train, history, n=20, backfill=True, barred=lambda u, i: False):
+def recommendation_rows(
+    scores, train, history, n=20, backfill=True, barred=lambda u, i: False, groups=None, most=0
+):
     popular = best(Counter(item for own in train.values() for item in own), None)
     rows = []
     for user, own in scores.items():
         free = [i for i in popular if i not in history[user] and not barred(user, i)]
-        chosen = best({i: own[i] for i in free if own.get(i, 0) > NOISE}, n)
+        chosen = best({i: own[i] for i in free if own.get(i, 0) > NOISE}, None)
         listed = [(item, own[item], "model") for item in chosen]
         listed += [(item, None, "popular") for item in free if backfill and item not in chosen]
+        of_group = [(groups or {}).get(item) for item, _, _ in listed]
+        listed = [
+            row
+            for place, (row, group) in enumerate(zip(listed, of_group, strict=True))
+            if group is None or of_group[:place].count(group) < most
+        ]
         rows += [(user, i, s, rank, source) for rank, (i, s, source) in enumerate(listed[:n], 1)]
     return rows

@@ -21,7 +21,6 @@ from sparkcf.matrix.blocks import (
     received,
 )
 from sparkcf.matrix.planning import assign_tasks
-from sparkcf.reading.ids import first_non_integer
 
 
 def test_parcels_arrive_whole_from_fragments_in_any_order():
@@ -98,10 +97,3 @@ def test_skewed_work_is_dealt_evenly():
     work = 1e6 / np.arange(20, 50_000)
     shares = np.bincount(assign_tasks(work, 8), work)
     assert shares.max() / shares.mean() < 1.05
-
-
-@pytest.mark.parametrize("text", ["007", "+7", "-0", "7.0", " 7", "7\n", "", "٧", str(2**63)])  # noqa: RUF001
-def test_only_ids_that_survive_the_round_trip_are_integers(text):
-    integers = ["0", "-5", str(2**63 - 1)]
-    assert first_non_integer(pa.array(integers)) is None
-    assert first_non_integer(pa.array([*integers, text])) == text

@@ -8,15 +8,16 @@ from itertools import pairwise
 from time import perf_counter
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.parquet as pq
 
+from sparkcf.kernels.screen import Screen
+from sparkcf.kernels.similarity import Similarity
 from sparkcf.kernels.sparse import Csr, grouped
 from sparkcf.kernels.weighting import Corpus
 from sparkcf.matrix.planning import assign_tasks, even_edges
-from sparkcf.models.catalogue import Catalogue
-from sparkcf.models.item.scoring import ItemScorer
-from sparkcf.models.item.similarity import Comparison, Neighbours, together
+from sparkcf.models.item.comparison import Comparison, Search
+from sparkcf.models.item.rows import ItemRows, together
+from sparkcf.models.item.scoring import CandidateBlock, ItemScorer
 from sparkcf.settings.job import EngineSettings
 from sparkcf.settings.models import ItemSettings
 
@@ -24,22 +25,26 @@ THREADS = os.cpu_count() or 1
 SETTINGS, BLOCK_SIZE = ItemSettings(neighbours=100), EngineSettings().block_size
 
 
-def fit_and_recommend(plays: Csr, width: int) -> Neighbours:
+def fit_and_recommend(plays: Csr, width: int) -> ItemRows:
     listeners = plays.column_counts(width)
     corpus, masses = Corpus(listeners, listeners, len(plays)), listeners.astype(float)
-    comparison = Comparison.of(SETTINGS, Catalogue(pa.array([]), corpus, 0))
-    scorer = ItemScorer(SETTINGS, corpus, 1.0, BLOCK_SIZE)
+    comparison = Comparison(Similarity("cosine"), "binary", corpus)
+    scorer = ItemScorer(SETTINGS, corpus, 1.0, None)
+    search = Search(SETTINGS.neighbours, 0, listeners > 0, BLOCK_SIZE)
 
-    def nearest(share: int) -> Neighbours:
+    def nearest(share: int) -> ItemRows:
         items = np.flatnonzero(assign_tasks(listeners, THREADS) == share)
-        return comparison.nearest(
-            items, lambda: [plays], masses, listeners > 0, BLOCK_SIZE, SETTINGS.neighbours
+        return comparison.nearest(items, listeners > 0, lambda: [plays], masses, search).scored
+
+    def recommend(users: Csr) -> None:
+        scorer.best(
+            users, [CandidateBlock(weights, scorer)], Screen.without_rules(width, users), 10
         )
 
     with ThreadPoolExecutor(THREADS) as pool:
         weights = together(list(pool.map(nearest, range(THREADS))))
         shares = (plays.between(*edge) for edge in pairwise(even_edges(plays.lengths, THREADS)))
-        list(pool.map(lambda users: scorer.best(users, [weights], users, 10), shares))
+        list(pool.map(recommend, shares))
     return weights
 
 

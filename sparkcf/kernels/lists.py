@@ -1,11 +1,13 @@
 """Finishes recommendation lists: the reason for each item, and popularity backfill."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from sparkcf.kernels.jit import kernel, prefetch, unsigned
-from sparkcf.kernels.products import CsrArrays
+from sparkcf.kernels.screen import Screen, free_group_places, mark_user, take_group_place
 from sparkcf.kernels.selection import NOISE, Top
-from sparkcf.kernels.sparse import Csr
+from sparkcf.kernels.sparse import Csr, CsrArrays
 
 
 def find_reasons(
@@ -55,25 +57,50 @@ def _find_reasons(
             played[np.uint32(history.indices[unsigned(entry)])] = 0.0
 
 
-def backfill(top: Top, popular: np.ndarray, excluded: Csr, width: int) -> None:
-    """Fill short lists from `popular`, in its order. The score of a filler is NaN."""
-    if (top.found < top.labels.shape[1]).any():
-        _backfill(top, popular, CsrArrays.of(excluded, False), np.full(width, -1, np.int64))
+class Fillers(NamedTuple):
+    """The items that fill short lists."""
+
+    items: np.ndarray  # the most popular first
+    by_segment: CsrArrays  # each segment's positions in `items`, ascending
+
+
+def backfill(top: Top, fillers: Fillers, screen: Screen) -> None:
+    """Fill short lists with the most popular items that the rules allow. Their score is NaN."""
+    if top.found.min(initial=top.labels.shape[1]) < top.labels.shape[1]:
+        _backfill(top, fillers, screen, np.empty(screen.items.segment_count, np.int64))
 
 
 @kernel
-def _backfill(top: Top, popular: np.ndarray, excluded: CsrArrays, barred_for: np.ndarray) -> None:
-    n = top.labels.shape[1]
+def _backfill(top: Top, fillers: Fillers, screen: Screen, cursors: np.ndarray) -> None:
+    n, queues, segments = top.labels.shape[1], fillers.by_segment, screen.user_segments
     for user in range(len(top.found)):
         if top.found[user] == n:
             continue
-        for entry in range(excluded.indptr[user], excluded.indptr[user + 1]):
-            barred_for[excluded.indices[entry]] = user
+        own_segments = segments.indices[segments.indptr[user] : segments.indptr[user + 1]]
+        for segment in own_segments:
+            cursors[segment] = queues.indptr[segment]
+        mark_user(screen, user, True)
         for place in range(top.found[user]):
-            barred_for[top.labels[user, place]] = user
-        for item in popular:
-            if barred_for[item] != user:
+            screen.is_excluded[top.labels[user, place]] = True
+            take_group_place(screen, top.labels[user, place])
+
+        while top.found[user] < n:
+            # The most popular of the items at the heads of the user's segments.
+            position, source = len(fillers.items), -1
+            for segment in own_segments:
+                cursor = cursors[segment]
+                if cursor < queues.indptr[segment + 1] and queues.indices[cursor] < position:
+                    position, source = queues.indices[cursor], segment
+            if source < 0:
+                break
+            cursors[source] += 1
+            item = fillers.items[position]
+            if not screen.is_excluded[item] and take_group_place(screen, item):
+                screen.is_excluded[item] = True
                 top.labels[user, top.found[user]], top.scores[user, top.found[user]] = item, np.nan
                 top.found[user] += 1
-                if top.found[user] == n:
-                    break
+
+        for place in range(top.found[user]):
+            screen.is_excluded[top.labels[user, place]] = False
+        free_group_places(screen, top, user)
+        mark_user(screen, user, False)

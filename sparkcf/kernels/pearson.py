@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sparkcf.kernels.jit import inlined, kernel, unsigned
-from sparkcf.kernels.products import CsrArrays, accumulate, clear, exclude
+from sparkcf.kernels.products import accumulate, clear, exclude
 from sparkcf.kernels.selection import NOISE, Pool, Top, entry_bar, merge, put, settle_if_full
+from sparkcf.kernels.sparse import CsrArrays
 
 # Moments are taken about a pair's first values, so a constant side gives exactly zero variance.
 FIRST_X, FIRST_Y, SUM_X, SUM_Y, SUM_XX, SUM_YY, SUM_XY = range(7)

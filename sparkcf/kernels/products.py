@@ -6,31 +6,25 @@ import numpy as np
 
 from sparkcf.kernels.jit import inlined, kernel, prefetch, unsigned
 from sparkcf.kernels.selection import Pool, Top, entry_bar, merge, put, settle_if_full
-from sparkcf.kernels.sparse import NO_DATA, Csr
+from sparkcf.kernels.sparse import Csr, CsrArrays
 
 LOOK_AHEAD = 4
 
 
-class CsrArrays(NamedTuple):
-    """A Csr as kernels take it."""
-
-    indptr: np.ndarray
-    indices: np.ndarray
-    data: np.ndarray
-
-    @classmethod
-    def of(cls, matrix: Csr, with_data: bool = True) -> "CsrArrays":
-        return cls(matrix.indptr, matrix.indices, matrix.data_or_ones if with_data else NO_DATA)
-
-
 class Ratio(NamedTuple):
-    """score = dot / (scale[q] * size[t] + offset[q] - overlap * dot) * n / (n + damping)."""
+    """The one form of every similarity but Pearson, for a query q and a target t.
+
+    With n shared features, it is dot / (scale[q] * size[t] + offset[q] - overlap * dot), times
+    n / (n + damping).
+    """
 
     scale: np.ndarray
     offset: np.ndarray
     size: np.ndarray
     overlap: float
     damping: float
+    min_support: int  # the least n
+    floor: float  # the least score
 
 
 @kernel
@@ -95,6 +89,39 @@ def exclude(excluded: CsrArrays, row: int, totals: np.ndarray) -> None:
         totals[np.uint32(excluded.indices[entry])] = 0
 
 
+@inlined
+def offer_ratios(
+    row: int,
+    listed: int,
+    labels: np.ndarray,
+    ratio: Ratio,
+    sums: np.ndarray | None,
+    counts: np.ndarray,
+    touched: np.ndarray,
+    pool: Pool,
+    top: Top,
+) -> None:
+    """Turn one query's sums into similarities and offer them to `top`. Leaves the sums at zero."""
+    sizes, overlap, damping = ratio.size, ratio.overlap, ratio.damping
+    scale, offset = ratio.scale[row], ratio.offset[row]
+    bar, waiting = entry_bar(top, row, ratio.floor), 0
+    for place in range(listed if listed >= 0 else len(labels)):
+        column = np.uint32(touched[place] if listed >= 0 else place)
+        support, counts[column] = counts[column], 0
+        dot = float(support)
+        if sums is not None:
+            dot, sums[column] = sums[column], 0.0
+        divisor = scale * sizes[column] + offset - overlap * dot
+        if dot >= bar * divisor and divisor > 0 and support >= ratio.min_support:
+            score = dot / divisor
+            if damping:
+                score *= support / (support + damping)
+            put(pool, waiting, labels[column], score, support)
+            waiting, bar = settle_if_full(pool, waiting + 1, top, row, bar)
+    if waiting:
+        merge(pool, waiting, top, row)
+
+
 @kernel
 def top_ratios(
     queries: CsrArrays,
@@ -102,40 +129,20 @@ def top_ratios(
     labels: np.ndarray,
     excluded: CsrArrays,
     ratio: Ratio,
-    min_support: int,
-    floor: float,
     sums: np.ndarray | None,
     counts: np.ndarray,
     touched: np.ndarray,
     pool: Pool,
     top: Top,
 ) -> None:
-    """Offer each query's ratios to `top`. Binary data needs no sums."""
-    sizes, overlap, damping = ratio.size, ratio.overlap, ratio.damping
+    """Offer each query's similarities to `top`. Binary data needs no `sums`, only the counts."""
     for row in range(len(queries.indptr) - 1):
         if sums is not None:
             accumulate(queries, row, target, target.data, sums, touched)
             exclude(excluded, row, sums)
         listed = accumulate(queries, row, target, None, counts, touched)
         exclude(excluded, row, counts)
-
-        scale, offset = ratio.scale[row], ratio.offset[row]
-        bar, waiting = entry_bar(top, row, floor), 0
-        for place in range(listed if listed >= 0 else len(labels)):
-            column = np.uint32(touched[place] if listed >= 0 else place)
-            support, counts[column] = counts[column], 0
-            dot = float(support)
-            if sums is not None:
-                dot, sums[column] = sums[column], 0.0
-            divisor = scale * sizes[column] + offset - overlap * dot
-            if dot >= bar * divisor and divisor > 0 and support >= min_support:
-                score = dot / divisor
-                if damping:
-                    score *= support / (support + damping)
-                put(pool, waiting, labels[column], score, support)
-                waiting, bar = settle_if_full(pool, waiting + 1, top, row, bar)
-        if waiting:
-            merge(pool, waiting, top, row)
+        offer_ratios(row, listed, labels, ratio, sums, counts, touched, pool, top)
 
 
 def products_at(queries: Csr, target: Csr, width: int, wanted: Csr) -> np.ndarray:

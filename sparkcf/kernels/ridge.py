@@ -10,8 +10,8 @@ from functools import partial
 import numpy as np
 
 from sparkcf.kernels.jit import inlined, kernel, unsigned
-from sparkcf.kernels.products import CsrArrays, accumulate, clear
-from sparkcf.kernels.sparse import Csr, indptr_of, one_per_row, united
+from sparkcf.kernels.products import accumulate, clear
+from sparkcf.kernels.sparse import Csr, CsrArrays, indptr_of, one_per_row, united
 
 
 def system_sizes(neighbours: Csr) -> np.ndarray:

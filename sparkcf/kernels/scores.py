@@ -1,20 +1,21 @@
 """The best scores of each user, skipping the candidates that provably cannot be among them.
 
 Adding up the bounds of a user's pieces takes a fraction of the work of adding up their entries,
-and only the segments whose bound reaches the bar are then scored.
+and only the stripes whose bound reaches the bar are then scored.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from sparkcf.kernels.jit import inlined, kernel, prefetch, unsigned
-from sparkcf.kernels.pieces import SEGMENT, Pieces
-from sparkcf.kernels.products import CsrArrays
-from sparkcf.kernels.selection import Pool, Top, entry_bar, merge, put, settle_if_full
-from sparkcf.kernels.sparse import Csr, indptr_of
+from sparkcf.kernels.pieces import STRIPE, Pieces
+from sparkcf.kernels.screen import Screen, admits, mark_user, merge_within_groups
+from sparkcf.kernels.selection import LEAST_POSITIVE, Pool, Top, entry_bar, put
+from sparkcf.kernels.sparse import Csr, CsrArrays, indptr_of
 
-# Shares of the highest bound. The most promising segments go first, and raise the bar for the rest.
+# Shares of the highest bound. The most promising stripes go first, and raise the bar for the rest.
 ROUNDS = (1.0, 0.8, 0.5, 0.0)
 AHEAD = 6  # pieces to prefetch
 STRIDE = 32  # sums to compare with the bar at once
@@ -22,10 +23,24 @@ STRIDE = 32  # sums to compare with the bar at once
 SLOT = np.dtype([("first", "u4"), ("last", "u4"), ("weight", "f8")], align=True)
 
 
-class Queues(NamedTuple):
-    """For one query, the pieces that it has in each segment."""
+class Candidates(NamedTuple):
+    """A block of candidate items, laid out for scoring."""
 
-    starts: np.ndarray  # by segment, as are the next two
+    pieces: Pieces
+    labels: np.ndarray  # each candidate's column in the model
+    sizes: np.ndarray  # each candidate's part of the divisor, padded to whole stripes
+
+    @classmethod
+    def of(cls, weights: Csr, labels: np.ndarray, sizes: np.ndarray) -> "Candidates":
+        """`weights` is features by candidates."""
+        sizes = np.append(sizes, np.ones(STRIPE - len(sizes) % STRIPE))
+        return cls(Pieces.of(weights, sizes), labels.astype(np.int32), sizes)
+
+
+class Queues(NamedTuple):
+    """For one query, the pieces that it has in each stripe."""
+
+    starts: np.ndarray  # by stripe, as are the next two
     ends: np.ndarray
     bounds: np.ndarray
     reached: np.ndarray
@@ -33,14 +48,14 @@ class Queues(NamedTuple):
 
     @classmethod
     def of(cls, pieces: Pieces) -> "Queues":
-        starts = indptr_of(pieces.per_segment).astype(np.uint32)
+        starts = indptr_of(pieces.per_stripe).astype(np.uint32)
         slots = np.empty(starts[-1] + AHEAD, SLOT)
         return cls(starts, starts.copy(), np.zeros(len(starts)), np.empty_like(starts), slots)
 
 
 @kernel
 def _find_homes(queries: CsrArrays, pieces: Pieces, votes: np.ndarray, homes: np.ndarray) -> None:
-    """A guess at the segment where each query has most of its work."""
+    """A guess at the stripe where each query has most of its work."""
     for row in range(len(homes)):
         features, most = queries.indices[queries.indptr[row] : queries.indptr[row + 1]], 0.0
         for feature in features:
@@ -54,7 +69,7 @@ def _find_homes(queries: CsrArrays, pieces: Pieces, votes: np.ndarray, homes: np
 
 @inlined
 def _queue(queries: CsrArrays, row: int, pieces: Pieces, queues: Queues) -> int:
-    """Returns the number of segments reached."""
+    """Sort the user's pieces into their stripes' queues. Returns how many stripes have any."""
     starts, heads = pieces.starts, pieces.heads
     _, ends, bounds, reached, slots = queues
     first, last, count = queries.indptr[row], queries.indptr[row + 1], 0
@@ -67,125 +82,128 @@ def _queue(queries: CsrArrays, row: int, pieces: Pieces, queues: Queues) -> int:
         feature, weight = queries.indices[unsigned(entry)], queries.data[unsigned(entry)]
         for piece in range(unsigned(starts[feature]), unsigned(starts[feature + 1])):
             head = heads[piece]
-            segment = head.segment
-            end = ends[segment]
-            reached[unsigned(count)] = segment
-            count += end == queues.starts[segment]
-            bounds[segment] += abs(weight) * head.bound
-            slot, ends[segment] = slots[end], end + 1
+            stripe = head.stripe
+            end = ends[stripe]
+            reached[unsigned(count)] = stripe
+            count += end == queues.starts[stripe]
+            bounds[stripe] += abs(weight) * head.bound
+            slot, ends[stripe] = slots[end], end + 1
             slot.first, slot.last = head.first, heads[piece + unsigned(1)].first
             slot.weight = weight
     return count
 
 
 @inlined
-def _add_segment(segment: int, pieces: Pieces, queues: Queues, sums: np.ndarray) -> None:
+def _add_stripe(stripe: int, pieces: Pieces, queues: Queues, sums: np.ndarray) -> None:
+    """Add the user's pieces in one stripe to `sums`."""
     places, values, slots = pieces.places, pieces.values, queues.slots
-    for at in range(unsigned(queues.starts[segment]), unsigned(queues.ends[segment])):
+    for at in range(unsigned(queues.starts[stripe]), unsigned(queues.ends[stripe])):
         coming = slots[at + unsigned(AHEAD)].first
         prefetch(values, coming)
         prefetch(values, coming + 8)
         prefetch(places, coming)
         first, last, weight = slots[at].first, slots[at].last, slots[at].weight
-        if last - first == SEGMENT:
-            for place in range(SEGMENT):
+        if last - first == STRIPE:
+            for place in range(STRIPE):
                 sums[place] += weight * values[unsigned(first + place)]
         else:
             for entry in range(unsigned(first), unsigned(last)):
                 sums[places[entry]] += weight * values[entry]
 
 
-def top_scores(
-    queries: CsrArrays,
-    target: Csr,
-    labels: np.ndarray,
-    excluded: CsrArrays,
-    scales: np.ndarray,
-    sizes: np.ndarray,
-    floor: float,
-    top: Top,
-) -> None:
-    """Offer each query's dot / (scale * size) to `top`. `floor` must be above zero."""
-    sizes = np.append(sizes, np.ones(SEGMENT - len(sizes) % SEGMENT))  # whole segments
-    pieces = Pieces.of(target, sizes)
-    queues = Queues.of(pieces)
-    homes = np.zeros(len(scales), np.uint32)
-    _find_homes(queries, pieces, queues.bounds, homes)
-    # Like users one after another find their pieces still in cache.
-    order = np.argsort(homes)
-    scratch = queues, np.zeros(SEGMENT), np.full(len(labels), -1, np.int32), Pool.serving(top)
-    _offer(order, queries, pieces, labels, excluded, scales, sizes, floor, *scratch, top)
+@inlined
+def _find_reaching(
+    sums: np.ndarray, sizes: np.ndarray, first: int, bar: float, reaching: np.ndarray
+) -> int:
+    """List the places in a stripe whose sum reaches the bar, by a scan of all of them."""
+    count = 0
+    for start in range(0, STRIPE, STRIDE):
+        any_here = 0
+        for step in range(STRIDE):
+            any_here += sums[unsigned(start + step)] >= bar * sizes[unsigned(first + start + step)]
+        for place in range(start, start + STRIDE if any_here else start):
+            reaching[unsigned(count)] = place
+            count += sums[unsigned(place)] >= bar * sizes[unsigned(first + place)]
+    return count
 
 
 @kernel
 def _offer(
     order: np.ndarray,
     queries: CsrArrays,
-    pieces: Pieces,
-    labels: np.ndarray,
-    excluded: CsrArrays,
     scales: np.ndarray,
-    sizes: np.ndarray,
+    candidates: Candidates,
+    screen: Screen,
     floor: float,
     queues: Queues,
     sums: np.ndarray,
-    barred_for: np.ndarray,
+    reaching: np.ndarray,
     pool: Pool,
     top: Top,
 ) -> None:
+    pieces, labels, sizes = candidates
     bounds, reached = queues.bounds, queues.reached
-    for row in order:
-        count, scale = _queue(queries, row, pieces, queues), scales[row]
-        for entry in range(excluded.indptr[row], excluded.indptr[row + 1]):
-            barred_for[np.uint32(excluded.indices[entry])] = row
+    for user in order:
+        count, scale = _queue(queries, user, pieces, queues), scales[user]
+        mark_user(screen, user, True)
         highest = 0.0
         for place in range(count):
             highest = max(highest, bounds[reached[place]])
 
-        bar = entry_bar(top, row, floor)
+        bar, waiting = entry_bar(top, user, floor), 0
         for share in ROUNDS:
             for place in range(count):
-                segment = reached[place]
-                if bounds[segment] > 0 and bounds[segment] >= max(share * highest, bar * scale):
-                    _add_segment(segment, pieces, queues, sums)
-                    first, bounds[segment] = segment * SEGMENT, 0.0
-                    _offer_sums(sums, first, labels, barred_for, scale, sizes, bar, pool, top, row)
-                    bar = entry_bar(top, row, floor)
+                stripe = reached[place]
+                if bounds[stripe] == 0 or bounds[stripe] < max(share * highest, bar * scale):
+                    continue
+                _add_stripe(stripe, pieces, queues, sums)
+                first, bounds[stripe] = stripe * STRIPE, 0.0
+                for hit in range(_find_reaching(sums, sizes, first, bar * scale, reaching)):
+                    column, dot = unsigned(first + reaching[hit]), sums[reaching[hit]]
+                    divisor = scale * sizes[column]
+                    # The padding after the last candidate has no label, and its sums are zero.
+                    is_score = dot > 0 and divisor > 0 and dot >= bar * divisor
+                    if is_score and admits(screen, labels[column]):
+                        put(pool, waiting, labels[column], dot / divisor, 0)
+                        waiting += 1
+                        if waiting == pool.capacity:
+                            merge_within_groups(pool, waiting, top, user, screen)
+                            bar, waiting = entry_bar(top, user, floor), 0
+                for offset in range(STRIPE):
+                    sums[offset] = 0.0
+                # A merge raises the bar, but takes time in proportion to the list's length.
+                if waiting > top.found[user] // 4:
+                    merge_within_groups(pool, waiting, top, user, screen)
+                    bar, waiting = entry_bar(top, user, floor), 0
+        if waiting:
+            merge_within_groups(pool, waiting, top, user, screen)
+        mark_user(screen, user, False)
         for place in range(count):
-            segment = reached[place]
-            bounds[segment], queues.ends[segment] = 0.0, queues.starts[segment]
+            stripe = reached[place]
+            bounds[stripe], queues.ends[stripe] = 0.0, queues.starts[stripe]
 
 
-@kernel
-def _offer_sums(
-    sums: np.ndarray,
-    first: int,
-    labels: np.ndarray,
-    barred_for: np.ndarray,
-    scale: float,
-    sizes: np.ndarray,
-    bar: float,
-    pool: Pool,
-    top: Top,
-    row: int,
-) -> None:
-    """One segment's sums, from the target `first` on. Leaves them at zero."""
-    waiting = 0
-    for start in range(0, SEGMENT, STRIDE):
-        reaching = 0
-        for step in range(STRIDE):
-            divisor = scale * sizes[unsigned(first + start + step)]
-            reaching += sums[unsigned(start + step)] >= bar * divisor
-        if not reaching:
-            continue
-        for offset in range(start, start + STRIDE):
-            column, dot = unsigned(first + offset), sums[unsigned(offset)]
-            divisor = scale * sizes[column]
-            # The zeros past the last target must not get as far as `barred_for`.
-            if dot >= bar * divisor and dot > 0 and divisor > 0 and barred_for[column] != row:
-                put(pool, waiting, labels[column], dot / divisor, 0)
-                waiting, bar = settle_if_full(pool, waiting + 1, top, row, bar)
-    if waiting:
-        merge(pool, waiting, top, row)
-    for offset in range(SEGMENT):
-        sums[offset] = 0.0
+def top_scores(
+    queries: Csr,
+    blocks: Iterable[Candidates],
+    screen: Screen,
+    n: int,
+    signed: bool,
+    scales: np.ndarray | None = None,
+) -> Top:
+    """Each user's n best scores above zero, where a score is dot / (scale * size).
+
+    `signed` says that terms of either sign can cancel, which leaves noise around zero.
+    """
+    top, rows = Top.nothing(len(queries), n, signed), CsrArrays.of(queries)
+    scales = np.ones(len(queries)) if scales is None else scales
+    floor, pool = max(top.noise, LEAST_POSITIVE), Pool.serving(top)
+    sums, reaching = np.zeros(STRIPE), np.empty(STRIPE + 1, np.uint32)
+    for block in blocks:
+        queues = Queues.of(block.pieces)
+        homes = np.zeros(len(queries), np.uint32)
+        _find_homes(rows, block.pieces, queues.bounds, homes)
+        order = homes.argsort()  # like users one after another find their pieces still in cache
+        _offer(order, rows, scales, block, screen, floor, queues, sums, reaching, pool, top)
+        del block, queues  # or they would stay in memory while the next block is built
+    return top

@@ -12,8 +12,12 @@ from sparkcf.kernels.jit import inlined, kernel, unsigned
 from sparkcf.kernels.sparse import Csr, indptr_of
 
 NOISE = 1e-12
+# Above zero, yet far enough from it that multiplying by it neither underflows nor slows the CPU.
+LEAST_POSITIVE = 1e-150
 # Buckets are at least 2**24 floats wide, so a tie spans two of them at most.
 FINEST_BUCKET = 24
+# Runs of this length are sorted by insertion, and then merged.
+RUN = 64
 
 
 class Top(NamedTuple):
@@ -42,6 +46,15 @@ class Top(NamedTuple):
             return per_place.ravel()
         return per_place[np.arange(per_place.shape[1]) < self.found[:, None]]
 
+    def copy(self) -> "Top":
+        return Top(
+            self.labels.copy(),
+            self.scores.copy(),
+            self.support.copy(),
+            self.found.copy(),
+            self.noise,
+        )
+
     def matrix(self) -> Csr:
         return Csr(indptr_of(self.found), self.filled(self.labels), self.filled(self.scores))
 
@@ -54,6 +67,7 @@ class Pool(NamedTuple):
     support: np.ndarray
     buckets: np.ndarray
     order: np.ndarray
+    spare: np.ndarray
     histogram: np.ndarray
     capacity: int
 
@@ -67,6 +81,7 @@ class Pool(NamedTuple):
             np.empty(size),
             np.empty(size, np.int32),
             np.empty(size, np.int64),
+            np.empty(size, np.int32),
             np.empty(size, np.int32),
             np.empty(2 * size + 2, np.int32),
             capacity,
@@ -93,16 +108,52 @@ def put(pool: Pool, place: int, label: int, score: float, support: int) -> None:
     pool.support[unsigned(place)] = support
 
 
-@kernel
-def merge(pool: Pool, waiting: int, top: Top, row: int) -> None:
-    """Merge the waiting candidates into a row.
+@inlined
+def _precedes(pool: Pool, first: int, second: int, noise: float) -> bool:
+    """The order of every list."""
+    score = pool.scores[unsigned(second)]
+    lead, margin = pool.scores[unsigned(first)] - score, tolerance(score, noise)
+    lower_label = pool.labels[unsigned(first)] < pool.labels[unsigned(second)]
+    return (lead > margin) | ((lead >= -margin) & lower_label)
 
-    A counting sort on the scores' bits leaves them nearly in order, without the mispredicted
-    branches that make a heap slow. An insertion sort then applies the exact rule.
+
+@inlined
+def _sort(pool: Pool, count: int, noise: float) -> None:
+    """Sort the first entries of `pool.order`: at once if nearly in order, and in n log n if not."""
+    order, spare = pool.order, pool.spare
+    for position in range(count):
+        at, place = order[position], position
+        while place % RUN and not _precedes(pool, order[unsigned(place - 1)], at, noise):
+            order[unsigned(place)] = order[unsigned(place - 1)]
+            place -= 1
+        order[unsigned(place)] = at
+    width = RUN
+    while width < count:
+        for middle in range(width, count, 2 * width):
+            if _precedes(pool, order[middle - 1], order[middle], noise):
+                continue
+            left, right, end = middle - width, middle, min(middle + width, count)
+            for place in range(left, middle):
+                spare[place] = order[place]
+            while left < middle:
+                place = left + right - middle
+                if right == end or _precedes(pool, spare[left], order[right], noise):
+                    order[place], left = spare[left], left + 1
+                else:
+                    order[place], right = order[right], right + 1
+        width *= 2
+
+
+@kernel
+def sort_with_row(pool: Pool, waiting: int, top: Top, row: int, needed: int) -> int:
+    """Add a row's entries to the waiting candidates, and put the best in `pool.order`.
+
+    Returns how many are in order: all of them, or at least the `needed` best. A counting sort on
+    the scores' bits leaves them nearly in order, without the mispredicted branches that make a
+    heap slow. A comparison sort then applies the exact rule.
     """
-    labels, scores, support, buckets, order, histogram, _ = pool
+    labels, scores, support, buckets, order, _, histogram, _ = pool
     top_labels, top_scores, top_support, found, noise = top
-    k = top_labels.shape[1]
     count = waiting + found[row]
     for place in range(found[row]):
         at = unsigned(waiting + place)
@@ -130,38 +181,36 @@ def merge(pool: Pool, waiting: int, top: Top, row: int) -> None:
         size = histogram[bucket]
         histogram[bucket] = before
         before += size
-        # Up to the bucket after the k-th best's, which may hold its ties.
-        if bucket == 0 or histogram[unsigned(bucket - 1)] < k:
+        # Up to the bucket after that of the last one needed, which may hold its ties.
+        if bucket == 0 or histogram[unsigned(bucket - 1)] < needed:
             contenders = before
     for at in range(count):
         order[unsigned(histogram[unsigned(buckets[at])])] = at
         histogram[unsigned(buckets[at])] += 1
 
-    kept = 0
-    for position in range(contenders):
-        at = unsigned(order[position])
-        label, score = labels[at], scores[at]
-        margin = tolerance(score, noise)
-        place = kept
-        while place > 0:
-            ahead = unsigned(order[unsigned(place - 1)])
-            lead = scores[ahead] - score
-            if (lead > margin) | ((lead >= -margin) & (labels[ahead] < label)):
-                break
-            order[unsigned(place)] = ahead
-            place -= 1
-        order[unsigned(place)] = at
-        kept = min(kept + 1, k)
-    for place in range(kept):
-        at = unsigned(order[place])
-        top_labels[row, place], top_scores[row, place] = labels[at], scores[at]
-        top_support[row, place] = support[at]
-    found[row] = kept
+    _sort(pool, contenders, noise)
+    return contenders
+
+
+@inlined
+def place_in_row(pool: Pool, at: int, top: Top, row: int, place: int) -> None:
+    top.labels[row, place] = pool.labels[unsigned(at)]
+    top.scores[row, place] = pool.scores[unsigned(at)]
+    top.support[row, place] = pool.support[unsigned(at)]
+
+
+@kernel
+def merge(pool: Pool, waiting: int, top: Top, row: int) -> None:
+    """Merge the waiting candidates into a row."""
+    k = top.labels.shape[1]
+    top.found[row] = min(sort_with_row(pool, waiting, top, row, k), k)
+    for place in range(top.found[row]):
+        place_in_row(pool, pool.order[place], top, row, place)
 
 
 @inlined
 def settle_if_full(pool: Pool, waiting: int, top: Top, row: int, bar: float) -> tuple[int, float]:
-    """The number of candidates that wait afterwards, and the bar."""
+    """Merge a full pool into its row. Returns how many candidates still wait, and the new bar."""
     if waiting == pool.capacity:
         merge(pool, waiting, top, row)
         waiting, bar = 0, entry_bar(top, row, bar)

@@ -1,16 +1,25 @@
-"""Each similarity, as a formula for the top-k operation."""
+"""Each similarity, as a formula for the top-k operation. docs/methods.md has the formulas."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sparkcf.kernels.sequences import step_weights
 from sparkcf.kernels.sparse import Csr
 from sparkcf.kernels.top_k import Formula
+
+# For sequences: the powers of the two items' listeners in the divisor.
+PLAYED_POWER, FOLLOWER_POWER = 0.5, 0.1
 
 
 @dataclass(frozen=True)
 class Similarity:
-    """A vector enters a formula through its dot products and one number, its mass."""
+    """How two vectors are compared.
+
+    A vector enters a formula through its dot products and one number, its mass. For cosine that
+    is its squared norm. Besides the similarities of the settings there is "walk": the chance of
+    going from one item to another through a shared listener.
+    """
 
     name: str
     shrink: float = 0.0  # added to the divisor
@@ -20,12 +29,14 @@ class Similarity:
     alpha: float = 1.0
     beta: float = 0.0
     positive_only: bool = True
+    window: int = 0  # for sequences, as is the next
+    decay: float = 1.0
 
     def entries(self, by_user: Csr) -> Csr:
         """The entries whose dot products are taken."""
         if self.name == "jaccard":
             return by_user.with_data(None)
-        if self.name == "rp3beta":
+        if self.name in ("rp3beta", "walk"):
             # Both sides carry half of the user's divisor, so one matrix serves as both.
             totals = by_user.reduce_rows(by_user.data_or_ones)
             halves = by_user.spread(np.sqrt(np.where(totals > 0, totals, 1)))
@@ -38,22 +49,34 @@ class Similarity:
 
     def sizes(self, masses: np.ndarray) -> np.ndarray:
         """The targets' part of the divisor."""
-        return masses ** {"jaccard": 1, "rp3beta": self.alpha}.get(self.name, 1 - self._own_share)
+        if self.name == "sequence":
+            return (masses + self.shrink) ** FOLLOWER_POWER
+        powers = {"jaccard": 1, "rp3beta": self.alpha, "walk": 0}
+        return masses ** powers.get(self.name, 1 - self._own_share)
 
     def formula(self, masses: np.ndarray, lengths: np.ndarray, signed: bool) -> Formula:
-        """For queries of these masses and numbers of entries."""
-        jaccard = self.name == "jaccard"
-        scale = lengths**self.beta if self.name == "rp3beta" else masses**self._own_share
-        return Formula(
-            scale=1.0 if jaccard else scale,
-            offset=self.shrink + (masses if jaccard else 0.0),
-            overlap=float(jaccard),
+        """The formula for queries of these masses and numbers of entries."""
+        common = Formula(
+            offset=self.shrink,
             damping=self.damping,
-            correlation=self.name == "pearson",
             min_support=self.min_support,
             signed=signed,
             positive_only=self.positive_only,
         )
+        match self.name:
+            case "pearson":
+                return replace(common, correlation=True)
+            case "jaccard":
+                return replace(common, offset=self.shrink + masses, overlap=1.0)
+            case "rp3beta":
+                return replace(common, scale=lengths**self.beta)
+            case "walk":
+                return replace(common, scale=masses)
+            case "sequence":
+                scale = (masses + self.shrink) ** PLAYED_POWER
+                steps = step_weights(self.window, self.decay)
+                return replace(common, scale=scale, offset=0.0, steps=steps)
+        return replace(common, scale=masses**self._own_share)
 
     @property
     def _own_share(self) -> float:

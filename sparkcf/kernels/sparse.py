@@ -1,18 +1,24 @@
-"""Compressed sparse rows, with the few operations that tiling needs."""
+"""Compressed sparse rows, with the few operations that the models need.
+
+SciPy's own class is not used: executors need not have SciPy, it stores the ones of binary data,
+and it would reorder rows that are kept in order of rank.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparkcf.kernels.jit import kernel, unsigned
+from sparkcf.kernels import sparse_loops
 
 NO_DATA = np.empty(0)
 
 
 @dataclass(frozen=True)
 class Csr:
+    """A sparse matrix with SciPy's three arrays. It does not know its own number of columns."""
+
     indptr: np.ndarray  # int64, one more than there are rows
     indices: np.ndarray  # int32
     data: np.ndarray | None = None  # float64; None where every entry is 1
@@ -21,7 +27,7 @@ class Csr:
         return len(self.indptr) - 1
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Bytes between Python and the JVM are the main cost of a job, so travel narrow."""
+        """Pickle in the narrowest exact types, since bytes sent through the JVM cost the most."""
         values = None if self.data is None else narrow(self.data)
         return _widened, (narrow(self.lengths), narrow(self.indices), values)
 
@@ -31,7 +37,7 @@ class Csr:
 
     @property
     def lengths(self) -> np.ndarray:
-        return np.diff(self.indptr)
+        return self.indptr[1:] - self.indptr[:-1]
 
     @property
     def data_or_ones(self) -> np.ndarray:
@@ -64,24 +70,22 @@ class Csr:
 
     def between(self, first: int, last: int) -> "Csr":
         """Rows first to last - 1, without a copy."""
-        starts = self.indptr[first : last + 1]
-        span = slice(starts[0], starts[-1])
+        indptr = self.indptr[first : last + 1]
+        span = slice(indptr[0], indptr[-1])
         values = None if self.data is None else self.data[span]
-        return Csr(starts - starts[0], self.indices[span], values)
+        return Csr(indptr - indptr[0], self.indices[span], values)
 
     def keep_rows(self, wanted: np.ndarray) -> "Csr":
         return self if wanted.all() else self.take(np.flatnonzero(wanted))
 
     def take(self, rows: np.ndarray) -> "Csr":
-        starts = indptr_of(self.lengths[rows])
-        given = NO_DATA if self.data is None else self.data
-        columns, values = np.empty(starts[-1], np.int32), np.empty(starts[-1] if len(given) else 0)
-        _take(self.indptr[rows], self.indices, given, starts, columns, values)
-        return Csr(starts, columns, None if self.data is None else values)
+        return self._gathered(self.indptr[rows], self.lengths[rows])
 
-    def head(self, count: int) -> "Csr":
-        """The first entries of each row."""
-        return self if self.lengths.max(initial=0) <= count else self.keep(self.places() < count)
+    def head(self, count: int | np.ndarray) -> "Csr":
+        """The first entries of each row: the same number of each, or one number a row."""
+        if (self.lengths <= count).all():
+            return self
+        return self._gathered(self.indptr[:-1], np.minimum(self.lengths, count))
 
     def keep(self, wanted: np.ndarray) -> "Csr":
         """The wanted entries, in the same rows."""
@@ -97,26 +101,48 @@ class Csr:
         `order` is a permutation of the rows: row order[c] becomes column c.
         """
         order = np.arange(len(self)) if order is None else order
-        starts = indptr_of(self.column_counts(width))
+        indptr = indptr_of(self.column_counts(width))
         given = NO_DATA if self.data is None else self.data
         columns, values = np.empty(self.nnz, np.int32), np.empty_like(given)
-        _transpose(order, self.indptr, self.indices, given, starts.copy(), columns, values)
-        return Csr(starts, columns, None if self.data is None else values)
+        sparse_loops.transpose(
+            order, self.indptr, self.indices, given, indptr.copy(), columns, values
+        )
+        return Csr(indptr, columns, None if self.data is None else values)
+
+    def _gathered(self, firsts: np.ndarray, lengths: np.ndarray) -> "Csr":
+        """A row for each run of entries."""
+        indptr = indptr_of(lengths)
+        given = NO_DATA if self.data is None else self.data
+        indices, data = np.empty(indptr[-1], np.int32), np.empty(indptr[-1] if len(given) else 0)
+        sparse_loops.take_runs(firsts, self.indices, given, indptr, indices, data)
+        return Csr(indptr, indices, None if self.data is None else data)
 
     def _without_negative(self, columns: np.ndarray) -> "Csr":
         if columns.min(initial=0) >= 0:
             return replace(self, indices=columns)
         given = NO_DATA if self.data is None else self.data
-        starts, kept = np.zeros_like(self.indptr), np.empty_like(given)
-        _keep(self.indptr, columns, given, starts, kept)
-        values = None if self.data is None else kept[: starts[-1]]
-        return Csr(starts, columns[: starts[-1]].copy(), values)
+        indptr, kept = np.zeros_like(self.indptr), np.empty_like(given)
+        sparse_loops.close_gaps(self.indptr, columns, given, indptr, kept)
+        values = None if self.data is None else kept[: indptr[-1]]
+        return Csr(indptr, columns[: indptr[-1]].copy(), values)
+
+
+class CsrArrays(NamedTuple):
+    """A Csr as kernels take it: Numba understands tuples, but not dataclasses."""
+
+    indptr: np.ndarray
+    indices: np.ndarray
+    data: np.ndarray
+
+    @classmethod
+    def of(cls, matrix: Csr, with_data: bool = True) -> "CsrArrays":
+        return cls(matrix.indptr, matrix.indices, matrix.data_or_ones if with_data else NO_DATA)
 
 
 def indptr_of(lengths: np.ndarray) -> np.ndarray:
-    starts = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=starts[1:])
-    return starts
+    indptr = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=indptr[1:])
+    return indptr
 
 
 def empty(rows: int) -> Csr:
@@ -154,11 +180,11 @@ def united(first: Csr, second: Csr) -> Csr:
 
 def grouped(rows: np.ndarray, height: int, columns: np.ndarray, values: np.ndarray | None) -> Csr:
     """A matrix from entries in any order. Entries of one row keep their order."""
-    starts = indptr_of(_counted(rows, height))
+    indptr = indptr_of(_counted(rows, height))
     given = NO_DATA if values is None else values
     placed_columns, placed_values = np.empty_like(columns), np.empty_like(given)
-    _place(rows, starts.copy(), columns, given, placed_columns, placed_values)
-    return Csr(starts, placed_columns, None if values is None else placed_values)
+    sparse_loops.place_entries(rows, indptr.copy(), columns, given, placed_columns, placed_values)
+    return Csr(indptr, placed_columns, None if values is None else placed_values)
 
 
 def narrow(numbers: np.ndarray) -> np.ndarray:
@@ -185,86 +211,5 @@ def _widened(lengths: np.ndarray, columns: np.ndarray, values: np.ndarray | None
 
 def _counted(keys: np.ndarray, size: int) -> np.ndarray:
     counts = np.zeros(size, np.int64)
-    _count(keys, counts)
+    sparse_loops.count_keys(keys, counts)
     return counts
-
-
-@kernel
-def _count(keys: np.ndarray, counts: np.ndarray) -> None:
-    for entry in range(len(keys)):
-        counts[unsigned(keys[entry])] += 1
-
-
-@kernel
-def _place(
-    rows: np.ndarray,
-    next_free: np.ndarray,
-    columns: np.ndarray,
-    values: np.ndarray,
-    placed_columns: np.ndarray,
-    placed_values: np.ndarray,
-) -> None:
-    for entry in range(len(rows)):
-        row = unsigned(rows[entry])
-        place = unsigned(next_free[row])
-        next_free[row] += 1
-        placed_columns[place] = columns[entry]
-        if len(values):
-            placed_values[place] = values[entry]
-
-
-@kernel
-def _transpose(
-    order: np.ndarray,
-    starts: np.ndarray,
-    columns: np.ndarray,
-    values: np.ndarray,
-    next_free: np.ndarray,
-    placed_columns: np.ndarray,
-    placed_values: np.ndarray,
-) -> None:
-    for position, row in enumerate(order):
-        for entry in range(unsigned(starts[row]), unsigned(starts[row + 1])):
-            column = unsigned(columns[entry])
-            place = unsigned(next_free[column])
-            next_free[column] += 1
-            placed_columns[place] = position
-            if len(values):
-                placed_values[place] = values[entry]
-
-
-@kernel
-def _take(
-    firsts: np.ndarray,
-    columns: np.ndarray,
-    values: np.ndarray,
-    starts: np.ndarray,
-    taken_columns: np.ndarray,
-    taken_values: np.ndarray,
-) -> None:
-    for row in range(len(firsts)):
-        shift = firsts[row] - starts[row]
-        for place in range(starts[row], starts[row + 1]):
-            taken_columns[unsigned(place)] = columns[unsigned(place + shift)]
-            if len(values):
-                taken_values[unsigned(place)] = values[unsigned(place + shift)]
-
-
-@kernel
-def _keep(
-    starts: np.ndarray,
-    columns: np.ndarray,
-    values: np.ndarray,
-    kept_starts: np.ndarray,
-    kept_values: np.ndarray,
-) -> None:
-    """Close up, in place, the gaps that negative columns mark."""
-    kept = 0
-    for row in range(len(starts) - 1):
-        for entry in range(unsigned(starts[row]), unsigned(starts[row + 1])):
-            column = columns[entry]
-            columns[unsigned(kept)] = column
-            if len(values):
-                kept_values[unsigned(kept)] = values[entry]
-            kept += column >= 0
-        kept_starts[row + 1] = kept

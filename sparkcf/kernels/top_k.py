@@ -1,7 +1,7 @@
-"""The one operation behind every model: the k best of each row of queries times targets.
+"""The k most similar targets of each query, for every similarity of items or users.
 
-Targets arrive block by block. Each query carries its best so far from tile to tile, so later
-tiles start with a high bar, and no candidate is ever shuffled or ranked twice.
+Targets arrive block by block. Each query carries its best so far from one block to the next, so
+later blocks start with a high bar.
 """
 
 from collections.abc import Iterable
@@ -10,13 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparkcf.kernels.pearson import Scratch, top_correlations
-from sparkcf.kernels.products import CsrArrays, Ratio, top_ratios
-from sparkcf.kernels.scores import top_scores
-from sparkcf.kernels.selection import Pool, Top
-from sparkcf.kernels.sparse import Csr
-
-# Above zero, yet far enough from it that multiplying by it neither underflows nor slows the CPU.
-LEAST_POSITIVE = 1e-150
+from sparkcf.kernels.products import Ratio, top_ratios
+from sparkcf.kernels.selection import LEAST_POSITIVE, Pool, Top
+from sparkcf.kernels.sequences import top_followers
+from sparkcf.kernels.sparse import Csr, CsrArrays
 
 
 @dataclass(frozen=True)
@@ -38,13 +35,17 @@ class Formula:
     overlap: float = 0.0
     damping: float = 0.0
     correlation: bool = False
-    min_support: int | None = None  # None for scores, which do not count shared features
+    min_support: int = 1
     signed: bool = False
     positive_only: bool = True
+    steps: np.ndarray | None = None  # for sequences, which sum these in place of products
 
 
-def top_k(queries: Csr, targets: Iterable[Target], formula: Formula, k: int) -> Top:
-    top = Top.nothing(len(queries), k, formula.signed or formula.correlation)
+def top_k(
+    queries: Csr, targets: Iterable[Target], formula: Formula, k: int, top: Top | None = None
+) -> Top:
+    """`top` is the result for earlier targets, which is then continued in place."""
+    top = top or Top.nothing(len(queries), k, formula.signed or formula.correlation)
     for target in targets:
         _offer_tile(queries, target, formula, top)
         del target  # or it would stay in memory while the next is built
@@ -53,27 +54,27 @@ def top_k(queries: Csr, targets: Iterable[Target], formula: Formula, k: int) -> 
 
 def _offer_tile(queries: Csr, target: Target, formula: Formula, top: Top) -> None:
     labels, excluded = target.labels.astype(np.int32), CsrArrays.of(target.excluded, False)
-    scales, sizes = np.full(len(queries), formula.scale, float), target.sizes.astype(float)
     floor = max(top.noise, LEAST_POSITIVE) if formula.positive_only else -np.inf
-    if formula.min_support is None:
-        top_scores(
-            CsrArrays.of(queries), target.matrix, labels, excluded, scales, sizes, floor, top
-        )
+    binary = queries.data is None and target.matrix.data is None and not formula.correlation
+    sides = CsrArrays.of(queries, not binary), CsrArrays.of(target.matrix, not binary)
+    tile, pool, damping = (*sides, labels, excluded), Pool.serving(top), float(formula.damping)
+    if formula.correlation:
+        scratch = Scratch.of(len(labels))
+        top_correlations(*tile, damping, formula.min_support, floor, scratch, pool, top)
         return
 
-    binary = queries.data is None and target.matrix.data is None and not formula.correlation
-    tile = (
-        CsrArrays.of(queries, not binary),
-        CsrArrays.of(target.matrix, not binary),
-        labels,
-        excluded,
+    ratio = Ratio(
+        np.full(len(queries), formula.scale, float),
+        np.full(len(queries), formula.offset, float),
+        target.sizes.astype(float),
+        float(formula.overlap),
+        damping,
+        formula.min_support,
+        floor,
     )
-    limits, damping = (formula.min_support, floor), float(formula.damping)
-    if formula.correlation:
-        top_correlations(*tile, damping, *limits, Scratch.of(len(labels)), Pool.serving(top), top)
+    sums = None if binary else np.zeros(len(labels))
+    counts, touched = np.zeros(len(labels), np.int32), np.empty(len(labels) + 1, np.int32)
+    if formula.steps is None:
+        top_ratios(*tile, ratio, sums, counts, touched, pool, top)
     else:
-        offsets = np.full(len(queries), formula.offset, float)
-        ratio = Ratio(scales, offsets, sizes, float(formula.overlap), damping)
-        sums = None if binary else np.zeros(len(labels))
-        counts, touched = np.zeros((2, len(labels)), np.int32)
-        top_ratios(*tile, ratio, *limits, sums, counts, touched, Pool.serving(top), top)
+        top_followers(*tile, ratio, formula.steps, sums, counts, touched, pool, top)

@@ -22,14 +22,16 @@ class Corpus(NamedTuple):
 def weighted(
     plays: Csr, weighting: str, corpus: Corpus | None, compared: Literal["items", "users"]
 ) -> Csr:
-    """For tf-idf and BM25, the vectors that are `compared` play the part of documents."""
+    """The plays under a weighting. For tf-idf and BM25 the `compared` vectors are the documents."""
     if weighting in ("binary", "raw"):
         return plays.with_data(None if weighting == "binary" else plays.data)
     values = plays.data_or_ones
     if weighting == "log":
         return plays.with_data(np.log1p(values))
-    if weighting == "share":
+    if weighting in ("share", "balanced"):
         totals = plays.reduce_rows(values)
+        if weighting == "balanced":
+            totals /= np.sqrt(np.maximum(plays.lengths, 1))
         return plays.with_data((values / plays.spread(np.where(totals > 0, totals, 1))) ** 0.25)
 
     assert corpus is not None

@@ -1,1 +1,4 @@
-"""Spreads blocks of sparse vectors over Spark tasks. docs/architecture.md has the picture."""
+"""The user-item matrix on Spark: blocks of sparse rows, and the tasks that work on them.
+
+docs/architecture.md follows a small matrix through every step.
+"""

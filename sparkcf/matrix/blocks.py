@@ -1,7 +1,8 @@
-"""How Python objects cross Spark: pickled, and cut into small binary rows.
+"""How blocks of arrays travel between tasks, as rows of an ordinary DataFrame.
 
-Small rows keep Arrow batches and the JVM's heap modest whatever the size of a block, under any
-session's settings. Blocks live only within a job; nothing that is published is a pickle.
+A block is pickled and cut into fragments of 8 KB, one a row, each with the task that it is for.
+Small rows keep Arrow's batches and the JVM's heap modest whatever the size of a block. Blocks live
+only within a job: nothing that is published is a pickle.
 """
 
 import pickle
@@ -26,9 +27,11 @@ ARRAY_STRIDE = 1 << 40
 
 
 class Role(IntEnum):
-    QUERY = 0
-    TARGET = 1
-    SUMMARY = 2
+    """What a block is for."""
+
+    QUERY = 0  # the rows that a task computes results for
+    TARGET = 1  # what it compares them with
+    SUMMARY = 2  # statistics, to be added up on the driver
 
 
 class Block(NamedTuple):

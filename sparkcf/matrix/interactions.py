@@ -1,4 +1,4 @@
-"""Pivoted plays: blocks of users on the executors, and their stats on the driver."""
+"""The user-item matrix: blocks of users on the executors, and their statistics on the driver."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ from sparkcf.matrix.user_block import UserBlock
 
 @dataclass(frozen=True)
 class InteractionMatrix:
-    """Block b holds a range of user ids, as the one block of task b."""
+    """The plays after the pivot. Partition b holds one `UserBlock`: the b-th range of users."""
 
     cached: DataFrame
     item_ids: pa.Array  # sorted; a column is a position in it
@@ -40,7 +40,7 @@ class InteractionMatrix:
         return len(self.stats.block_heights)
 
     def changed(self, change: Callable[[int, UserBlock], UserBlock]) -> "InteractionMatrix":
-        """New plays, block by block. The caller unpersists both."""
+        """A new matrix, made by `change` of each block's number and users. The caller frees it."""
         cached, stats = built(
             self.blocks,
             lambda task_input: change(task_input.task, next(task_input.read())),
@@ -49,14 +49,15 @@ class InteractionMatrix:
         )
         return replace(self, cached=cached, stats=stats)
 
-    def query_tasks(self, results_per_user: int) -> int:
+    def query_tasks(self, results_per_user: int, work: float = 0) -> int:
+        """How many tasks share the wanted users."""
         counts = self.stats.counts
         held = max(counts["wanted_entries"], counts["wanted_users"] * results_per_user)
-        return self.tiling.tasks(held, self.tiling.query_size)
+        return self.tiling.tasks(held, self.tiling.query_size, work)
 
     def split_among_tasks(self, task_count: int, work_per_item: np.ndarray) -> DataFrame:
         """The wanted users, each task getting an equal share of every block's estimated work."""
-        return tasks.map_blocks(self.blocks, partial(_deal, task_count, work_per_item))
+        return tasks.map_blocks(self.blocks, partial(_split_block, task_count, work_per_item))
 
     def table(self, layer: Callable[[UserBlock], Csr] = lambda users: users.plays) -> DataFrame:
         """Back to rows of user_id, item_id, value."""
@@ -72,7 +73,7 @@ class InteractionMatrix:
 def built(
     blocks: DataFrame, build: Callable[[TaskInput], UserBlock], block_count: int, width: int
 ) -> tuple[DataFrame, MatrixStats]:
-    """Build, keep and count the blocks in one job."""
+    """Build the blocks, persist them and gather their statistics, all in one Spark job."""
 
     def build_and_count(task_input: TaskInput) -> Iterator[Block]:
         users = build(task_input)
@@ -90,7 +91,9 @@ def built(
     return cached, stats or MatrixStats.of(0, nobody, width)
 
 
-def _deal(task_count: int, work_per_item: np.ndarray, task_input: TaskInput) -> Iterator[Block]:
+def _split_block(
+    task_count: int, work_per_item: np.ndarray, task_input: TaskInput
+) -> Iterator[Block]:
     for users in map(UserBlock.only_wanted, task_input.read()):
         work = 1 + users.plays.reduce_rows(work_per_item[users.plays.indices])
         for share, (first, last) in enumerate(pairwise(even_edges(work, task_count))):

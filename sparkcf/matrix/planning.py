@@ -7,14 +7,19 @@ from typing import TypeVar
 
 import numpy as np
 
-Block = TypeVar("Block")
+Part = TypeVar("Part")
 
-# Below this many entries, another task costs more to start than it saves.
-WORTH_A_TASK = 50_000
+# A task costs about a tenth of a second to start and leaves a file, so it should have work to do.
+WORK_WORTH_A_TASK = 8e7  # multiplications
+WORK_PER_ENTRY = 50  # reading, sorting and writing an entry takes as long as so many of them
+# A small job may still use a laptop's few cores.
+FEW_TASKS, ENTRIES_WORTH_A_CORE = 8, 50_000
 
 
 @dataclass(frozen=True)
 class Tiling:
+    """The limits within which work is cut: the cores to use, and the entries a task may hold."""
+
     cores: int
     block_size: int
 
@@ -28,12 +33,19 @@ class Tiling:
         """A task holds its queries and their results beside one target block."""
         return self.block_size // 2
 
-    def tasks(self, entries: int, most_per_task: int) -> int:
-        """Enough to fit in memory and to use every core, in whole waves."""
+    def tasks(self, entries: int, most_per_task: int, work: float = 0) -> int:
+        """How many tasks share a step: enough to fit in memory, and as many cores as it is worth.
+
+        `work` is the step's number of multiplications, where that outweighs moving its entries.
+        """
         needed = max(ceil(entries / most_per_task), 1)
         if needed > self.cores:
-            return ceil(needed / self.cores) * self.cores
-        return max(needed, min(self.cores, ceil(entries / WORTH_A_TASK)))
+            return ceil(needed / self.cores) * self.cores  # whole waves
+        worthwhile = max(
+            ceil(max(work, entries * WORK_PER_ENTRY) / WORK_WORTH_A_TASK),
+            min(FEW_TASKS, ceil(entries / ENTRIES_WORTH_A_CORE)),
+        )
+        return max(needed, min(self.cores, worthwhile))
 
 
 def even_edges(work: np.ndarray, parts: int) -> np.ndarray:
@@ -65,10 +77,10 @@ def assign_tasks(work: np.ndarray, tasks: int) -> np.ndarray:
 
 
 def batched(
-    blocks: Iterable[Block], size: Callable[[Block], int], limit: int
-) -> Iterator[list[Block]]:
+    blocks: Iterable[Part], size: Callable[[Part], int], limit: int
+) -> Iterator[list[Part]]:
     """Consecutive blocks whose sizes add up to `limit` at most, or a larger one alone."""
-    batch: list[Block] = []
+    batch: list[Part] = []
     held = 0
     for block in blocks:
         if batch and held + size(block) > limit:

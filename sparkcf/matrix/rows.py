@@ -6,7 +6,6 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import types
-from pyspark.sql.pandas.types import from_arrow_type
 
 from sparkcf.kernels.sparse import Csr
 from sparkcf.matrix.planning import even_edges
@@ -17,6 +16,14 @@ _TYPES = {
     "double": types.DoubleType(),
     "string": types.StringType(),
     "binary": types.BinaryType(),
+}
+_ID_TYPES = {
+    pa.int8(): types.ByteType(),
+    pa.int16(): types.ShortType(),
+    pa.int32(): types.IntegerType(),
+    pa.int64(): types.LongType(),
+    pa.string(): types.StringType(),
+    pa.large_string(): types.StringType(),
 }
 
 
@@ -44,4 +51,5 @@ def row_runs(matrix: Csr) -> Iterator[tuple[np.ndarray, slice, Csr]]:
 
 
 def spark_type(ids: pa.Array | pa.DataType) -> types.DataType:
-    return from_arrow_type(getattr(ids, "type", ids))
+    """Spark's type for these ids."""
+    return _ID_TYPES[getattr(ids, "type", ids)]

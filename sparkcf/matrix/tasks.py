@@ -19,12 +19,14 @@ from pyspark.sql import DataFrame, Row, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
-from sparkcf.kernels.jit import scratch_folder
+from sparkcf.kernels.cache import scratch_folder
 from sparkcf.matrix.blocks import SCHEMA, Block, Role, TaskInput, packed, received
+from sparkcf.runtime.progress import described
 
 Result = TypeVar("Result")
 
 MOST_COLLECTED = 8
+_PARTITION_KEYS: dict[int, list[int]] = {1: [0]}  # by number of partitions
 SPOOL_BUFFER = 2**20
 
 
@@ -37,6 +39,7 @@ def map_rows(blocks: DataFrame, work: Work, schema: StructType) -> DataFrame:
 
 
 def map_blocks(blocks: DataFrame, work: Callable[[TaskInput], Iterable[Block]]) -> DataFrame:
+    """The blocks that `work` makes of each task's blocks, in a pandas UDF."""
     return blocks.mapInPandas(partial(_serve, work, packed, uuid4()), SCHEMA)
 
 
@@ -66,7 +69,7 @@ def _set_libraries_aside() -> None:
 
 
 def persisted(blocks: DataFrame) -> DataFrame:
-    """On disk, to leave the heap alone, and with lineage, to survive the loss of an executor."""
+    """Cache on disk, which spares the heap, and with lineage, which survives a lost executor."""
     return blocks.persist(StorageLevel.DISK_ONLY)
 
 
@@ -74,14 +77,19 @@ def only(blocks: DataFrame, kind: Role) -> DataFrame:
     return blocks.where(f"kind = {kind:d}")
 
 
+def as_queries(blocks: DataFrame, kind: Role) -> DataFrame:
+    """The blocks of one role, as the queries of the next step."""
+    return only(blocks, kind).withColumn("kind", F.lit(int(Role.QUERY)))
+
+
 def shuffle_to_tasks(blocks: DataFrame, tasks: int) -> DataFrame:
     """Shuffle each task's blocks to a partition of its own."""
-    keys = ",".join(map(str, _partition_keys(tasks)))
+    keys = ",".join(map(str, _partition_keys(blocks.sparkSession, tasks)))
     return blocks.repartition(tasks, F.expr(f"element_at(array({keys}), task + 1)"))
 
 
 def replicate(blocks: DataFrame, targets: DataFrame, tasks: int) -> DataFrame:
-    """Join each task's block with every target block: one row of tiles a task."""
+    """Send each task its own blocks and a copy of every target block."""
     copies = targets.selectExpr(
         f"explode(sequence(0, {tasks - 1})) AS task",
         f"{Role.TARGET:d} AS kind",
@@ -136,7 +144,7 @@ def summed(blocks: DataFrame, measure: Callable[[TaskInput], Any], tasks: int) -
 
 @dataclass(frozen=True)
 class TaskResults(Generic[Result]):
-    """Results that tasks will compute. What becomes of them happens in the same task."""
+    """A result that each task will compute. It is turned into rows, or measured, in that task."""
 
     blocks: DataFrame
     compute: Callable[[TaskInput], Result]
@@ -158,22 +166,22 @@ def _add_up(task_input: TaskInput) -> Iterator[Block]:
 
 
 def default_parallelism(spark: SparkSession) -> int:
-    """Asked through a plan, because Spark Connect has no SparkContext."""
-    return spark.range(2**16).selectExpr("spark_partition_id()").tail(1)[0][0] + 1
+    """Spark's default parallelism, asked through a plan since Connect has no SparkContext."""
+    with described(spark, "counting cores"):
+        return spark.range(2**16).selectExpr("spark_partition_id()").tail(1)[0][0] + 1
 
 
-def _partition_keys(partitions: int) -> np.ndarray:
-    """For each partition, an int that Spark's Murmur3 partitioner sends there.
+def _partition_keys(spark: SparkSession, partitions: int) -> list[int]:
+    """For each partition, a key that Spark's hash partitioning sends there.
 
-    Task numbers themselves would collide, and leave a third of the cores idle.
+    Task numbers themselves would collide, and leave a third of the cores idle. `repartitionById`
+    would do this, but needs Spark 4.1.
     """
-
-    def rotated(bits: np.ndarray, by: int) -> np.ndarray:
-        return (bits << by) | (bits >> (32 - by))
-
-    bits = rotated(np.arange(40 * partitions, dtype=np.uint32) * np.uint32(0xCC9E2D51), 15)
-    bits = (rotated(bits * np.uint32(0x1B873593) ^ 42, 13) * 5 + np.uint32(0xE6546B64)) ^ 4
-    bits = (bits ^ (bits >> 16)) * np.uint32(0x85EBCA6B)
-    bits = (bits ^ (bits >> 13)) * np.uint32(0xC2B2AE35)
-    hashes = (bits ^ (bits >> 16)).view(np.int32)
-    return np.unique(hashes % partitions, return_index=True)[1]
+    if partitions not in _PARTITION_KEYS:
+        # Spark answers a query on VALUES on the driver, without starting a job.
+        placed = spark.sql(
+            f"SELECT transform(sequence(0, {40 * partitions}), k -> pmod(hash(k), {partitions})) "
+            "FROM VALUES (0)"
+        ).collect()[0][0]
+        _PARTITION_KEYS[partitions] = np.unique(placed, return_index=True)[1].tolist()
+    return _PARTITION_KEYS[partitions]

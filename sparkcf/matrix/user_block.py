@@ -1,7 +1,8 @@
 """A block of users with their plays: the unit that every model reads."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +22,7 @@ class UserBlock:
     times: np.ndarray | None = None  # for each entry of plays, the time of its latest row
     repeats: np.ndarray | None = None  # for each entry of plays, its number of input rows
     segments: Csr | None = None  # columns are positions in InteractionMatrix.segment_ids
+    counts: Counter[str] = field(default_factory=Counter)  # what the pivot found, for MatrixStats
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -1,80 +1,83 @@
-"""Fits models on one training matrix, and shares work between them."""
+"""Fits models of either family on one training matrix, and shares work between them."""
 
 from dataclasses import replace
 from functools import partial
 
+from sparkcf.errors import InputError
 from sparkcf.kernels.selection import Top
 from sparkcf.matrix.blocks import TaskInput
 from sparkcf.matrix.interactions import InteractionMatrix
 from sparkcf.matrix.tasks import TaskResults
 from sparkcf.models.base import Model
 from sparkcf.models.catalogue import Catalogue
-from sparkcf.models.item.model import ItemModel, fit_items
-from sparkcf.models.item.similarity import Comparison, NeighbourBlocks, similar_items
-from sparkcf.models.recommending import Lists, Request, Rules
+from sparkcf.models.item.fitting import ItemFitter
+from sparkcf.models.item.model import ItemModel
+from sparkcf.models.rules import Lists, Request, Rules
 from sparkcf.models.user.model import UserModel
 from sparkcf.settings.job import Settings
 from sparkcf.settings.models import ItemSettings, UserSettings
 
 
 class Fitter:
+    """Owns what its models persist, until `unpersist`.
+
+    `settings` gives all but the models' own settings. `most_neighbours` are found for each
+    similarity, so that a later model that wants fewer can reuse them.
+    """
+
     def __init__(
         self, training: InteractionMatrix, settings: Settings, most_neighbours: int = 0
     ) -> None:
         self._training, self._settings, self._most_neighbours = training, settings, most_neighbours
-        self.catalogue = Catalogue.of(training, settings.filter.top_items is not None)
-        self._similar: dict[object, NeighbourBlocks] = {}
-        self._neighbourhoods: dict[UserSettings, UserModel] = {}
-        self._learned: dict[ItemSettings, ItemModel] = {}
+        closed = settings.filter.top_items is not None
+        self.catalogue = Catalogue.of(training, closed, _liked_from(training, settings))
+        self._items = ItemFitter(training, self.catalogue, settings, most_neighbours)
+        self._users: dict[UserSettings, UserModel] = {}
 
     def model(self, settings: ItemSettings | UserSettings) -> Model:
-        return (
-            self._items(settings) if isinstance(settings, ItemSettings) else self._users(settings)
-        )
+        if isinstance(settings, ItemSettings):
+            return self.item_model(settings, Rules())
+        return self.user_model(settings)
 
-    def unpersist(self) -> None:
-        for blocks in self._similar.values():
-            blocks.cached.unpersist()
-        for model in (*self._learned.values(), *self._neighbourhoods.values()):
-            model.unpersist()
-        self._similar, self._learned, self._neighbourhoods = {}, {}, {}
-
-    def _items(self, settings: ItemSettings) -> ItemModel:
-        training, own = self._training, self._settings
-        comparison = Comparison.of(settings, self.catalogue)
-        k = max(settings.neighbours_needed, self._most_neighbours)
-        key = (comparison.similarity, comparison.weighting, k)
-        if key not in self._similar:
-            self._similar[key] = similar_items(training, comparison, k)
-        fit = partial(fit_items, training, self.catalogue, settings, own.input.kind, own.engine)
-        if settings.scoring != "learned":
-            return fit(self._similar[key])
-        unscored = replace(settings, popularity_penalty=0.0)
-        if unscored not in self._learned:
-            self._learned[unscored] = fit(self._similar[key])
-        model = self._learned[unscored]
-        model.scorer = replace(model.scorer, settings=settings)
+    def item_model(self, settings: ItemSettings, rules: Rules) -> ItemModel:
+        model = self._items.model(settings, rules)
+        model.rules = rules
         return model
 
-    def _users(self, settings: UserSettings) -> UserModel:
-        k = max(settings.neighbours, self._most_neighbours)
-        unscored, own = replace(settings, neighbours=k, exponent=1.0, scoring="sum"), self._settings
-        if unscored not in self._neighbourhoods:
-            self._neighbourhoods[unscored] = UserModel(
-                self._training, self.catalogue, unscored, own.input.kind, own.engine
+    def user_model(self, settings: UserSettings) -> UserModel:
+        k, job = max(settings.neighbours, self._most_neighbours), self._settings
+        searched = replace(settings, neighbours=k, exponent=1.0, scoring="sum")
+        if searched not in self._users:
+            self._users[searched] = UserModel(
+                self._training, self.catalogue, searched, job.input.value_kind, job.engine
             )
-        model = self._neighbourhoods[unscored]
-        model.scorer = replace(model.scorer, vectors=replace(model.vectors, settings=settings))
-        return model
+        return self._users[searched].scored_by(settings)
 
     def popular_lists(self, history: InteractionMatrix, rules: Rules) -> TaskResults[Lists]:
         """The lists of no model at all: the most-listened items that the rules allow."""
-        request = Request.of(replace(rules, backfill=True), self.catalogue, history)
+        rules = replace(rules, backfill=True)
+        request = Request.of(rules, self.catalogue, history.item_ids, history.segment_ids)
         return TaskResults(history.blocks, partial(_popular, request), history.block_count)
+
+    def unpersist(self) -> None:
+        self._items.unpersist()
+        while self._users:
+            self._users.popitem()[1].unpersist()
+
+
+def _liked_from(training: InteractionMatrix, settings: Settings) -> float | None:
+    """The lowest rating that is a like: as set, or else the middle of the scale."""
+    stats, given = training.stats, settings.input.liked_from
+    if settings.input.kind != "ratings" or not stats.nnz:
+        return None
+    if given is not None and given > stats.highest_value:
+        raise InputError(
+            f"input.liked_from is {given:g}, but the highest rating is {stats.highest_value:g}. "
+            "Lower it, or unset it for the middle of the scale."
+        )
+    return (stats.lowest_value + stats.highest_value) / 2 if given is None else given
 
 
 def _popular(request: Request, task_input: TaskInput) -> Lists:
     users = next(task_input.read()).only_wanted()
-    return request.finished(
-        users, Top.nothing(len(users), request.n, False), request.excluded(users)
-    )
+    return request.finished(users, Top.nothing(len(users), request.n, False), request.screen(users))

@@ -1,7 +1,6 @@
-"""What both models share when they recommend: the rules, the backfill and the table's rows."""
+"""From the lists that tasks compute to the rows of a recommendation table."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -9,81 +8,14 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from sparkcf.kernels.lists import backfill
-from sparkcf.kernels.selection import Top
-from sparkcf.kernels.sparse import Csr, united
 from sparkcf.matrix.interactions import InteractionMatrix
 from sparkcf.matrix.rows import row_runs, schema, spark_type
 from sparkcf.matrix.tasks import TaskResults
-from sparkcf.matrix.user_block import UserBlock
-from sparkcf.models.catalogue import Catalogue
-from sparkcf.reading.ids import positions, taken
+from sparkcf.models.rules import Lists
+from sparkcf.models.rules import Rules as Rules  # TEMPORARY
+from sparkcf.reading.ids import taken
 
 SOURCES = pa.array(["model", "popular"])
-
-
-@dataclass(frozen=True)
-class Rules:
-    n: int = 20
-    backfill: bool = True
-    allow_seen: bool = False
-    deny: pa.Array | None = None
-    allow: pa.Array | None = None
-
-    @property
-    def restrict_items(self) -> bool:
-        return self.deny is not None or self.allow is not None
-
-    def permitted(self, catalogue: Catalogue) -> np.ndarray:
-        """For each column, whether it may be published."""
-        permitted = catalogue.listeners > 0
-        if self.allow is not None:
-            permitted &= positions(catalogue.ids, self.allow) >= 0
-        if self.deny is not None:
-            permitted &= positions(catalogue.ids, self.deny) < 0
-        return permitted
-
-
-@dataclass(frozen=True)
-class Lists:
-    users: UserBlock
-    top: Top  # labels are the model's columns; a NaN score marks backfill
-    reasons: np.ndarray | None
-
-
-@dataclass(frozen=True)
-class Request:
-    """Rules as tasks apply them to one history."""
-
-    n: int
-    allow_seen: bool
-    permitted: np.ndarray
-    fillers: np.ndarray  # in order
-    column_of: np.ndarray  # the model's column for each of the history's
-
-    @classmethod
-    def of(cls, rules: Rules, catalogue: Catalogue, history: InteractionMatrix) -> "Request":
-        permitted = rules.permitted(catalogue)
-        popular = np.argsort(-catalogue.listeners, kind="stable").astype(np.int32)
-        return cls(
-            min(rules.n, max(int(permitted.sum()), 1)),
-            rules.allow_seen,
-            permitted,
-            popular[permitted[popular] & rules.backfill],
-            catalogue.columns_of(history.item_ids),
-        )
-
-    def excluded(self, users: UserBlock) -> Csr:
-        barred = users.blocked if self.allow_seen else users.plays
-        if users.blocked.nnz and not self.allow_seen:
-            barred = united(barred, users.blocked)
-        return barred.with_data(None).relabelled(self.column_of)
-
-    def finished(
-        self, users: UserBlock, top: Top, excluded: Csr, reasons: np.ndarray | None = None
-    ) -> Lists:
-        backfill(top, self.fillers, excluded, len(self.permitted))
-        return Lists(users, top, reasons)
 
 
 def recommendation_table(

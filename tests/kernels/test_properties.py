@@ -9,20 +9,22 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sparkcf.kernels.repeats import merge_repeats
+from sparkcf.kernels.scores import Candidates, top_scores
+from sparkcf.kernels.screen import Screen
 from sparkcf.kernels.selection import ranks
 from sparkcf.kernels.sparse import Csr, grouped, one_per_row
 from sparkcf.kernels.sums import ColumnSums
 from sparkcf.kernels.top_k import Formula, Target, top_k
 from sparkcf.kernels.weighting import Corpus, weighted
 from sparkcf.models.catalogue import Catalogue
-from sparkcf.models.item.similarity import Comparison
-from sparkcf.models.user.similarity import UserVectors
+from sparkcf.models.item.comparison import Comparison, Search
+from sparkcf.models.user.vectors import UserVectors
 from sparkcf.settings.models import ItemSettings, UserSettings
 from tests import reference
 from tests.tables import assert_rows
 
 SIZE = 9
-WEIGHTINGS = ["binary", "raw", "log", "share", "tfidf", "bm25"]
+WEIGHTINGS = ["binary", "raw", "log", "share", "balanced", "tfidf", "bm25"]
 seeded = settings(max_examples=150, deadline=None, derandomize=True, database=None)
 positions = st.integers(0, SIZE - 1)
 plays = st.lists(
@@ -42,7 +44,7 @@ def matrix_of(vectors, height=SIZE):
 def catalogue_of(matrix):
     totals = np.bincount(matrix.indices, matrix.data, SIZE)
     users = np.count_nonzero(matrix.lengths)
-    return Catalogue(None, Corpus(matrix.column_counts(SIZE), totals, users), 0.0)
+    return Catalogue(None, Corpus(matrix.column_counts(SIZE), totals, users), 0.0, None)
 
 
 def rows_of(matrix, support):
@@ -67,16 +69,22 @@ def test_item_neighbours(train, similarity, weighting, shrink, min_support, k, b
     options |= {"min_support": min_support, "neighbours": k}
     matrix, items = matrix_of(train), np.arange(SIZE)
     comparison = Comparison.of(ItemSettings(**options), catalogue_of(matrix))
+    permitted = items % 3 != blocks % 4
     found = comparison.nearest(
         items,
+        items >= 0,
         lambda: [comparison.entries(matrix)],
         comparison.masses(matrix).totals,
-        items >= 0,
-        matrix.nnz // blocks + 1,
-        k,
+        Search(k, k, permitted, matrix.nnz // blocks + 1),
+    )
+    published = reference.item_neighbours(train, permitted=set(items[permitted]), **options)
+    assert_rows(
+        rows_of(found.publishable.matrix, found.publishable.support),
+        reference.neighbour_rows(published),
     )
     expected = reference.neighbour_rows(reference.item_neighbours(train, **options))
-    assert_rows(rows_of(found.matrix, found.support), expected)
+    scored = rows_of(found.scored.matrix, found.scored.matrix.indices)
+    assert_rows([row[:3] + row[4:] for row in scored], [row[:3] + row[4:] for row in expected])
 
 
 @seeded
@@ -112,8 +120,8 @@ def test_user_neighbours(train, similarity, weighting, shrink, positive_only, k,
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_skipping_segments_loses_no_score(seed):
-    """Wide enough for many segments, with padded pieces, sums of either sign and many ties."""
+def test_skipping_stripes_loses_no_score(seed):
+    """Wide enough for many stripes, with padded pieces, sums of either sign and many ties."""
     random, width, k = np.random.default_rng(seed), 1500, [1, 10, 400, 1500][seed % 4]
     values = [1, 1, 2] if seed < 4 else [-2, -1, 1, 3]
 
@@ -128,16 +136,12 @@ def test_skipping_segments_loses_no_score(seed):
     densities = np.where(np.arange(60) < 6, np.linspace(1, -7, 60), 0.06)
     (queries, by_query), (weights, by_target) = sparse(6, 60, 0.3), sparse(width, 60, densities)
     divisors, barred = random.integers(1, 4, width), random.integers(0, width, 6)
-    targets = [
-        Target(
-            by_target.take(run).transposed(60),
-            run,
-            divisors[run],
-            one_per_row(np.array([run.tolist().index(b) if b in run else -1 for b in barred])),
-        )
+    blocks = [
+        Candidates.of(by_target.take(run).transposed(60), run, divisors[run])
         for run in np.split(random.permutation(width), [1100])
     ]
-    found = top_k(by_query, targets, Formula(signed=seed >= 4), k).matrix()
+    screen = Screen.without_rules(width, one_per_row(barred))
+    found = top_scores(by_query, blocks, screen, k, signed=seed >= 4).matrix()
     for row, scores in enumerate(queries @ weights.T / divisors):
         positive = {i: s for i, s in enumerate(scores) if s > 0 and i != barred[row]}
         assert found.between(row, row + 1).indices.tolist() == reference.best(positive, k)
@@ -216,3 +220,11 @@ def test_transposing_in_a_given_order_matches_a_dense_transpose(seed):
     turned, expected = matrix.transposed(7, order), dense[order].T
     assert np.array_equal([turned.row_numbers(), turned.indices], np.nonzero(expected))
     assert np.array_equal(turned.data, expected[expected != 0])
+
+
+@pytest.mark.parametrize("length", [63, 64, 65, 129, 5000])
+def test_long_runs_of_ties_are_ordered_by_id(length):
+    random = np.random.default_rng(length)
+    labels, scores = random.permutation(length).astype(np.int32), random.integers(1, 4, length) / 3
+    rank = ranks(Csr(np.array([0, length]), labels, scores * (1 + random.random(length) * 1e-14)))
+    assert np.array_equal(np.argsort(rank), np.lexsort((labels, -scores)))

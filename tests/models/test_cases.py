@@ -5,7 +5,15 @@ import random
 import pytest
 from chispa import assert_df_equality
 
-from sparkcf import InputError, ItemKNN, SettingsError, UserKNN, read_interactions
+from sparkcf import (
+    InputError,
+    ItemKNN,
+    ItemModel,
+    OutputError,
+    SettingsError,
+    UserKNN,
+    read_interactions,
+)
 from tests import reference
 from tests.tables import LIST_COLUMNS, assert_rows, frame, write_csv
 
@@ -176,3 +184,45 @@ def test_too_much_work_is_refused_with_its_cause(spark):
 def test_a_misspelt_option_gets_a_suggestion():
     with pytest.raises(SettingsError, match="Did you mean neighbours"):
         ItemKNN(neighbors=5)
+
+
+def test_a_dislike_is_seen_but_is_no_reason(spark):
+    rows = reference.random_rows(11, values=(1, 2, 3, 4, 5))
+    ratings, plays = reference.merged(rows, "ratings"), frame(spark, rows)
+    with ItemKNN(liked_from=4).fit(plays, "ratings") as model:
+        lists = model.recommend(plays).collect()
+    assert min(ratings[row.user_id][row.because_item_id] for row in lists if row.score) == 4
+    assert not [row for row in lists if row.item_id in ratings[row.user_id]]
+
+
+@pytest.mark.parametrize("similarity", ["jaccard", "cosine", "pearson"])
+def test_data_of_all_ones_gives_real_lists_or_says_why_not(spark, caplog, similarity):
+    pairs = {row[:2] for row in ROWS}
+    with UserKNN(similarity=similarity).fit(plays := frame(spark, sorted(pairs))) as model:
+        lists = model.recommend(plays, n=3, backfill=False).collect()
+    assert ("Set user.similarity to cosine" in caplog.text) == (similarity == "pearson")
+    ones = reference.merged((*pair, 1.0) for pair in pairs)
+    scores = reference.user_scores(ones, ones, similarity=similarity, normalise="none")
+    assert_rows(lists, reference.recommendation_rows(scores, ones, ones, n=3, backfill=False))
+
+
+def test_own_column_names_caps_and_saving_over_a_model(spark, tmp_path):
+    plays = frame(spark, ROWS, ("who", "what", "spins"))
+    capped = {
+        u: {i: own[i] for i in reference.best(own, 4)} for u, own in reference.merged(ROWS).items()
+    }
+    scores = reference.item_scores(capped, reference.merged(ROWS))
+    expected = reference.recommendation_rows(scores, capped, reference.merged(ROWS), backfill=False)
+    knn = ItemKNN(preset="textbook", max_user_items=4)
+    with knn.fit(plays, user="who", item="what", value="spins") as model:
+        model.save(tmp_path / "model")
+        with pytest.raises(OutputError, match="exists"):
+            model.save(tmp_path / "model")
+        model.save(tmp_path / "model", overwrite=True)
+    with ItemModel.load(spark, tmp_path / "model") as loaded:
+        assert_rows(loaded.recommend(plays).select(LIST_COLUMNS), expected)
+
+
+def test_a_cap_beyond_any_data_is_refused_by_name():
+    with pytest.raises(SettingsError, match="max_item_listeners"):
+        UserKNN(max_item_listeners=10**30)

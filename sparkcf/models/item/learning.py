@@ -1,92 +1,67 @@
-"""Learned neighbour weights. Each task fits its own items, a bounded group at a time."""
+"""Learned neighbour weights, and the random walk that is mixed with them. No Spark is needed."""
 
-from collections.abc import Iterator
-from functools import lru_cache, partial
-from math import fsum
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
 from sparkcf.kernels.ridge import fit_weights, system_sizes
 from sparkcf.kernels.selection import ranked
+from sparkcf.kernels.similarity import Similarity
 from sparkcf.kernels.sparse import Csr, stacked
-from sparkcf.kernels.sums import ColumnSums
 from sparkcf.kernels.weighting import Corpus, weighted
-from sparkcf.matrix import tasks
-from sparkcf.matrix.blocks import Block, Role, TaskInput
-from sparkcf.matrix.interactions import InteractionMatrix
 from sparkcf.matrix.planning import runs_within
-from sparkcf.models.item.similarity import NeighbourBlocks, Neighbours
+from sparkcf.models.item.comparison import Comparison
+from sparkcf.models.item.rows import ItemRows
 from sparkcf.settings.models import ItemSettings
 
 LEAST_LISTENERS = 2
+LEAST_CANDIDATES = 10  # under item.candidates_per_listener
+WALK_NEIGHBOURS = 200  # kept for each played item
+
+Slab = tuple[Csr, Csr]  # some users' inputs, by user and by item
 
 
-def mean_input(plays: InteractionMatrix, weighting: str, corpus: Corpus) -> float:
-    """Inputs are divided by their mean, so that the ridge means the same on any data."""
-
-    def sums(task_input: TaskInput) -> ColumnSums:
-        inputs = weighted(next(task_input.read()).plays, weighting, corpus, "items")
-        return ColumnSums.of(inputs.indices, np.abs(inputs.data_or_ones), len(corpus.listeners))
-
-    if weighting == "binary" or not plays.stats.nnz:
-        return 1.0
-    total = fsum(tasks.summed(plays.blocks, sums, plays.block_count).totals)
-    return total / plays.stats.nnz or 1.0
+def walk_comparison(corpus: Corpus) -> Comparison:
+    """A step from a played item to one of its listeners, and on to one of that user's items."""
+    return Comparison(Similarity("walk"), "binary", corpus)
 
 
-def learned_weights(
-    plays: InteractionMatrix,
-    candidates: NeighbourBlocks,
-    settings: ItemSettings,
-    corpus: Corpus,
-    mean: float,
-) -> NeighbourBlocks:
-    """The caller unpersists the result."""
-    stats, tiling = plays.stats, plays.tiling
-    slabs = runs_within(np.ones(plays.block_count), max(tiling.query_size // tiling.pivot_rows, 1))
-    blocks = np.array(sorted(stats.block_heights))
-    learn = partial(
-        _learn, settings, corpus, mean, [blocks[slab] for slab in slabs], 2 * tiling.block_size
-    )
-    inputs = tasks.replicate(candidates.cached, plays.blocks, candidates.task_count)
-    return NeighbourBlocks(tasks.persisted(tasks.map_blocks(inputs, learn)), candidates.task_count)
+@dataclass(frozen=True)
+class Learner:
+    """Fits each item's ridge regression on its candidates."""
 
+    settings: ItemSettings
+    corpus: Corpus
+    mean_input: float  # inputs are divided by it, so that the ridge means the same on any data
+    block_size: int
 
-def _learn(
-    settings: ItemSettings,
-    corpus: Corpus,
-    mean: float,
-    slabs: list[np.ndarray],
-    most_cells: int,
-    task_input: TaskInput,
-) -> Iterator[Block]:
-    width = len(corpus.listeners)
+    def slab(self, plays: Csr) -> Slab:
+        inputs = weighted(plays, self.settings.learned_weighting, self.corpus, "items")
+        by_user = inputs.with_data(inputs.data_or_ones / self.mean_input)
+        return by_user, by_user.transposed(len(self.corpus.listeners))
 
-    @lru_cache(maxsize=1)  # data that fits one slab is read once for all groups
-    def slab(number: int) -> tuple[Csr, Csr]:
-        plays = stacked([task_input.open(block, Role.TARGET).plays for block in slabs[number]])
-        inputs = weighted(plays, settings.learned_weighting, corpus, "items")
-        by_user = inputs.with_data(inputs.data_or_ones / mean)
-        return by_user, by_user.transposed(width)
+    def candidate_counts(self) -> np.ndarray:
+        """How many candidates each item gets at most. A rare item cannot determine many weights."""
+        listeners, per_listener = self.corpus.listeners, self.settings.candidates_per_listener
+        counts = np.where(listeners >= LEAST_LISTENERS, self.settings.candidates, 0)
+        if per_listener is None:
+            return counts
+        return np.minimum(counts, LEAST_CANDIDATES + (per_listener * listeners).astype(np.int64))
 
-    candidates: Neighbours = next(task_input.read())
-    learnable = corpus.listeners[candidates.items] >= LEAST_LISTENERS
-    items = candidates.items[learnable]
-    neighbours = candidates.matrix.keep_rows(learnable).head(settings.candidates)
-    weights = [
-        fit_weights(
-            items[group],
-            neighbours.between(group[0], group[-1] + 1),
-            map(slab, range(len(slabs))),
-            width,
-            settings.ridge,
-            settings.ridge_growth,
-        )
-        for group in runs_within(system_sizes(neighbours), most_cells)
-    ]
-    yield Block(
-        task_input.task,
-        Role.QUERY,
-        task_input.task,
-        Neighbours(items, ranked(stacked(weights), True)),
-    )
+    def weights(self, candidates: ItemRows, slabs: Callable[[], Iterable[Slab]]) -> ItemRows:
+        """`slabs` reads all training users. It is called once for each group of items that fits."""
+        candidates = candidates.head(self.candidate_counts()[candidates.items])
+        candidates = candidates.keep(candidates.matrix.lengths > 0)
+        fitted = [
+            fit_weights(
+                candidates.items[group],
+                candidates.matrix.between(group[0], group[-1] + 1),
+                slabs(),
+                len(self.corpus.listeners),
+                self.settings.ridge,
+                self.settings.ridge_growth,
+            )
+            for group in runs_within(system_sizes(candidates.matrix), 2 * self.block_size)
+        ]
+        return ItemRows(candidates.items, ranked(stacked(fitted), signed=True))

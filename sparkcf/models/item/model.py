@@ -8,201 +8,197 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from sparkcf.kernels.selection import ranked
+from sparkcf.errors import InputError
 from sparkcf.kernels.sparse import Csr
 from sparkcf.matrix import tasks
-from sparkcf.matrix.blocks import Block, Role, TaskInput
+from sparkcf.matrix.blocks import Role, TaskInput
+from sparkcf.matrix.inputs import tiling_for
 from sparkcf.matrix.interactions import InteractionMatrix
+from sparkcf.matrix.planning import batched
 from sparkcf.matrix.rows import schema, spark_type
 from sparkcf.matrix.tasks import TaskResults
-from sparkcf.models.base import Model, fitted, pivoted_as_stored, split_options
-from sparkcf.models.catalogue import Catalogue, catalogue_from, require_non_negative
-from sparkcf.models.item.learning import learned_weights, mean_input
-from sparkcf.models.item.scoring import ItemScorer
-from sparkcf.models.item.similarity import (
-    Comparison,
-    NeighbourBlocks,
-    Neighbours,
-    neighbour_table,
-    similar_items,
-)
-from sparkcf.models.predicting import Predictions
-from sparkcf.models.recommending import Lists, Request
+from sparkcf.matrix.user_block import UserBlock, concatenated
+from sparkcf.models.base import Model
+from sparkcf.models.catalogue import Catalogue, require_non_negative
+from sparkcf.models.item.row_blocks import RowBlocks
+from sparkcf.models.item.rows import ItemRows, together
+from sparkcf.models.item.scoring import CandidateBlock, ItemScorer
+from sparkcf.models.pairs import PairValues
+from sparkcf.models.rules import Lists, Request
 from sparkcf.models.store import SavedModel
-from sparkcf.models.work import check_item_work
-from sparkcf.reading.ids import positions
+from sparkcf.reading.ids import as_ids, count_known, positions
+from sparkcf.runtime.progress import described
 from sparkcf.settings.job import EngineSettings
 from sparkcf.settings.loading import as_json
-from sparkcf.settings.models import ItemSettings
+from sparkcf.settings.models import AUTO, ItemSettings
 from sparkcf.settings.validation import validated
 
-
-class ItemKNN:
-    """Takes the `item.*` and `engine.*` settings as keywords, e.g. ItemKNN(neighbours=100)."""
-
-    def __init__(self, **options: Any) -> None:
-        self.settings, self.engine = split_options(ItemSettings, options)
-
-    def fit(self, plays: DataFrame, kind: str | None = None) -> "ItemModel":
-        """`plays` has user_id, item_id and perhaps value. `kind` is counts or ratings."""
-        return fitted(plays, kind, self.engine, self._fit)
-
-    def _fit(self, training: InteractionMatrix, kind: str) -> "ItemModel":
-        check_item_work(training, self.engine.max_pairs)
-        return fit_items(training, Catalogue.of(training), self.settings, kind, self.engine)
+NEIGHBOUR_COLUMNS = ("item_id", "neighbour_id", "similarity", "support", "rank")
 
 
 class ItemModel(Model):
+    """Sparse item-by-item weights, with a row for each candidate."""
+
     family = "item"
 
     def __init__(
         self,
         catalogue: Catalogue,
+        requested: ItemSettings,
         scorer: ItemScorer,
-        weights: NeighbourBlocks,
-        similar: NeighbourBlocks | DataFrame,  # a loaded model has the stored table
+        weights: RowBlocks,
+        neighbour_table: Callable[[pa.Array | None], DataFrame],
         kind: str,
         engine: EngineSettings,
     ) -> None:
-        super().__init__(weights.cached.sparkSession, catalogue, kind, engine)
-        self.settings, self.scorer, self.weights = scorer.settings, scorer, weights
-        self._similar = similar
+        """`neighbour_table` makes the table, with the items' names if it is given any."""
+        super().__init__(weights.blocks.sparkSession, catalogue, kind, engine)
+        self.settings = scorer.settings  # with a number in place of each `auto`
+        self.scorer, self.weights, self.neighbour_table = scorer, weights, neighbour_table
+        self._requested = requested
 
     @property
     def neighbours(self) -> DataFrame:
         """item_id, neighbour_id, similarity, support, rank."""
-        table = self.neighbour_table()
-        return table
+        return self.neighbour_table(None)
 
-    def neighbour_table(self, names: pa.Array | None = None) -> DataFrame:
-        if not isinstance(self._similar, NeighbourBlocks):
-            return self._similar
-        return neighbour_table(self._similar, self.settings.neighbours, self.catalogue.ids, names)
-
-    def weight_table(self) -> DataFrame:
-        """item_id, neighbour_id, weight: what scores are made of."""
-        return neighbour_table(self.weights, self.scorer.k, self.catalogue.ids, measure="weight")
-
-    def lists(self, history: InteractionMatrix, request: Request) -> TaskResults[Lists]:
-        return self._per_task(history, request.n, partial(self.scorer.lists, request))
-
-    def predictions(self, history: InteractionMatrix) -> TaskResults[Predictions]:
-        column_of = self.catalogue.columns_of(history.item_ids)
-        return self._per_task(history, 1, partial(self.scorer.predictions, column_of))
+    @property
+    def chosen(self) -> dict[str, float]:
+        """What the fit chose for each setting that was `auto`."""
+        automatic = (key for key, value in vars(self._requested).items() if value == AUTO)
+        return {key: getattr(self.settings, key) for key in automatic}
 
     def explain(self, plays: DataFrame, user: Any, item: Any) -> DataFrame:
         """The played items behind a score: because_item_id, value, weight, contribution.
 
         The contributions add up to the score, and the largest comes first.
         """
-        history, scorer = self.history(plays), self.scorer
-        column = positions(pa.array([str(item)]), self.catalogue.ids)[0]
-        played = tasks.summed(history.blocks, partial(_row_of_user, user), history.block_count)
-        weights = tasks.summed(
-            self.weights.cached, partial(_row_of_item, column, scorer.k), self.weights.task_count
-        )
+        history, scorer, ids = self.history(plays), self.scorer, self.catalogue.ids
+        self._check(history)
+        wanted_item, column_of = as_ids([item], "item"), self.catalogue.columns_of(history.item_ids)
+        count_known("item", wanted_item, ids)
+        inputs_of_user = partial(_inputs_of_user, scorer, column_of, as_ids([user], "user"))
+        row_of_item = partial(_row_of_item, positions(wanted_item, ids))
+        with described(self.spark, "explaining a score"):
+            inputs = tasks.summed(history.blocks, inputs_of_user, history.block_count)
+            weights = tasks.summed(self.weights.blocks, row_of_item, self.weights.task_count)
+        if not inputs:
+            raise InputError(
+                f"The plays have no user {user!r}. Give the id as it is written there."
+            )
         rows = []
-        if played and weights:
-            inputs = scorer.inputs(played[0], self.catalogue.columns_of(history.item_ids))
-            values = dict(zip(inputs.indices.tolist(), inputs.data_or_ones.tolist(), strict=True))
+        if weights:
+            values = dict(
+                zip(inputs[0].indices.tolist(), inputs[0].data_or_ones.tolist(), strict=True)
+            )
             own, divisor = weights[0].matrix, float(scorer.divisors(weights[0])[0])
             rows = [
-                (self.catalogue.ids[j].as_py(), values[j], weight, values[j] * weight / divisor)
+                (ids[j].as_py(), values[j], weight, values[j] * weight / divisor)
                 for j, weight in zip(own.indices.tolist(), own.data_or_ones.tolist(), strict=True)
                 if j in values
             ]
         columns = schema(
-            because_item_id=spark_type(self.catalogue.ids),
-            value="double",
-            weight="double",
-            contribution="double",
+            because_item_id=spark_type(ids), value="double", weight="double", contribution="double"
         )
         return self.spark.createDataFrame(sorted(rows, key=lambda row: -row[3]), columns)
 
+    @property
+    def uses_order(self) -> bool:
+        return self.settings.uses_order
+
+    def lists(self, history: InteractionMatrix, request: Request) -> TaskResults[Lists]:
+        compute = partial(_lists, self.scorer, request, self.engine.block_size)
+        return self._per_task(history, request.n, compute)
+
+    def scores(self, history: InteractionMatrix) -> TaskResults[PairValues]:
+        compute = partial(self.scorer.scores, self.catalogue.columns_of(history.item_ids))
+        return self._per_task(history, 1, partial(_pair_values, compute))
+
+    def predictions(self, history: InteractionMatrix) -> TaskResults[PairValues]:
+        column_of = positions(history.item_ids, self.catalogue.ids)
+        compute = partial(self.scorer.predictions, column_of, self.baseline(history))
+        return self._per_task(history, 1, partial(_pair_values, compute))
+
     def saved(self, names: pa.Array | None = None) -> SavedModel[DataFrame]:
         shared = super().saved(names)
-        own = {"settings": as_json(self.settings), "mean_input": self.scorer.mean_input}
-        tables = {"weights": self.weight_table(), "neighbours": self.neighbour_table()}
-        return SavedModel(shared.description | own, shared.items, tables)
+        own = {"settings": as_json(self._requested), "chosen": self.chosen}
+        description = shared.description | own | {"mean_input": self.scorer.mean_input}
+        tables = {"weights": self.weights.stored(self.catalogue.ids), "neighbours": self.neighbours}
+        return SavedModel(description, shared.items, tables)
 
     @classmethod
     def restored(cls, saved: SavedModel[DataFrame], engine: EngineSettings) -> Self:
         description, stored = saved.description, saved.tables["weights"]
-        catalogue = catalogue_from(saved.items, description)
-        value = "weight" if "weight" in stored.columns else "similarity"
-        rows = stored.selectExpr("item_id AS user_id", "neighbour_id AS item_id", f"{value} value")
-        blocks = pivoted_as_stored(rows, catalogue, engine)
-        settings = validated(ItemSettings, description["settings"])
-        scorer = ItemScorer(
-            settings, catalogue.corpus, description["mean_input"], engine.block_size
+        catalogue = Catalogue.restored(saved.items, description)
+        scorer = ItemScorer.restored(catalogue, description)
+        requested = validated(ItemSettings, description["settings"])
+        tiling = tiling_for(stored.sparkSession, engine)
+        weights = RowBlocks.restored(stored, catalogue.ids, tiling).persisted()
+
+        def neighbour_table(names: pa.Array | None) -> DataFrame:
+            return saved.tables["neighbours"].select(*NEIGHBOUR_COLUMNS)
+
+        model = cls(
+            catalogue, requested, scorer, weights, neighbour_table, description["kind"], engine
         )
-        in_order = tasks.map_blocks(blocks.blocks, partial(_ranked, catalogue.ids, scorer.learned))
-        weights = NeighbourBlocks(in_order, blocks.block_count)
-        columns = ("item_id", "neighbour_id", "similarity", "support", "rank")
-        neighbours = saved.tables["neighbours"].select(*columns)
-        model = cls(catalogue, scorer, weights, neighbours, description["kind"], engine)
-        model.adopt(blocks)
+        model.on_unpersist(weights.blocks.unpersist)
         return model
+
+    def _check(self, history: InteractionMatrix) -> None:
+        weighting, liked_from = self.settings.scoring_weighting, self.catalogue.liked_from
+        require_non_negative(history.stats.lowest_value, "item.weighting", weighting, liked_from)
+        if self.uses_order:
+            require_times(history)
 
     def _per_task(
         self, history: InteractionMatrix, results: int, compute: Callable[[TaskInput], Any]
-    ) -> TaskResults:
-        weighting = self.settings.scoring_weighting
-        require_non_negative(history.stats.lowest_value, "item.weighting", weighting)
-        task_count = history.query_tasks(results)
+    ) -> TaskResults[Any]:
+        """Share the users among tasks, and send each task all the weights."""
+        self._check(history)
+        multiplications = history.stats.counts["wanted_entries"] * self.settings.neighbours_scored
+        task_count = history.query_tasks(results, multiplications)
         # An item's work is the number of lists that it is on, which grows with its listeners.
         listeners = np.append(self.catalogue.listeners, 0)
         work = np.sqrt(listeners[self.catalogue.columns_of(history.item_ids)])
-        blocks = tasks.replicate(
-            history.split_among_tasks(task_count, work), self.weights.cached, task_count
+        users = history.split_among_tasks(task_count, work)
+        inputs = tasks.replicate(users, self.weights.blocks, task_count)
+        return TaskResults(inputs, compute, task_count)
+
+
+def require_times(plays: InteractionMatrix) -> None:
+    if plays.stats.counts["untimed_entries"]:
+        raise InputError(
+            "The preset next (item.similarity = sequence) goes by the order of plays, and the data "
+            "has no time column. Name one with input.time (in Python, time=), or choose "
+            "--preset accurate."
         )
-        return TaskResults(blocks, compute, task_count)
 
 
-def fit_items(
-    training: InteractionMatrix,
-    catalogue: Catalogue,
-    settings: ItemSettings,
-    kind: str,
-    engine: EngineSettings,
-    similar: NeighbourBlocks | None = None,
-) -> ItemModel:
-    """`similar` is neighbours found before, by the same comparison and at least as many."""
-    learned, held = settings.scoring == "learned", []
-    if learned:
-        weighting = settings.learned_weighting
-        require_non_negative(catalogue.lowest_value, "item.learned_weighting", weighting)
-    if similar is None:
-        comparison = Comparison.of(settings, catalogue)
-        similar = similar_items(training, comparison, settings.neighbours_needed)
-        held.append(similar.cached)
-    weights, mean = similar, 1.0
-    if learned:
-        mean = mean_input(training, settings.learned_weighting, catalogue.corpus)
-        weights = learned_weights(training, similar, settings, catalogue.corpus, mean)
-        held.append(weights.cached)
-    scorer = ItemScorer(settings, catalogue.corpus, mean, engine.block_size)
-    model = ItemModel(catalogue, scorer, weights, similar, kind, engine)
-    for cached in held:
-        model.hold(cached)
-    return model
+def _lists(scorer: ItemScorer, request: Request, block_size: int, task_input: TaskInput) -> Lists:
+    def blocks() -> Iterator[CandidateBlock]:
+        arrived = (
+            rows.keep(request.permitted[rows.items]) for rows in task_input.read(Role.TARGET)
+        )
+        for parts in batched(arrived, lambda rows: rows.matrix.nnz, block_size):
+            yield CandidateBlock(together(parts), scorer)
+
+    return scorer.lists(request, concatenated([*task_input.read()]), blocks)
 
 
-def _row_of_user(user: Any, task_input: TaskInput) -> list[Csr]:
+def _pair_values(
+    compute: Callable[[UserBlock, Iterator[ItemRows]], PairValues], task_input: TaskInput
+) -> PairValues:
+    return compute(concatenated([*task_input.read()]), task_input.read(Role.TARGET))
+
+
+def _inputs_of_user(
+    scorer: ItemScorer, column_of: np.ndarray, user: pa.Array, task_input: TaskInput
+) -> list[Csr]:
     users = next(task_input.read())
-    row = positions(pa.array([str(user)]), users.ids)[0]
-    return [users.plays.between(row, row + 1)] if row >= 0 else []
+    found = (users.between(row, row + 1) for row in positions(user, users.ids) if row >= 0)
+    return [scorer.inputs(own.plays, column_of, own.times) for own in found]
 
 
-def _row_of_item(column: int, k: int, task_input: TaskInput) -> list[Neighbours]:
-    return [
-        Neighbours(block.items[[row]], block.matrix.between(row, row + 1).head(k))
-        for block in task_input.read()
-        for row in np.flatnonzero(block.items == column)
-    ]
-
-
-def _ranked(item_ids: pa.Array, signed: bool, task_input: TaskInput) -> Iterator[Block]:
-    for block in task_input.read():
-        rows = Neighbours(positions(block.ids, item_ids), ranked(block.plays, signed))
-        yield Block(task_input.task, Role.QUERY, task_input.task, rows)
+def _row_of_item(column: np.ndarray, task_input: TaskInput) -> list[ItemRows]:
+    found = (rows.keep(np.isin(rows.items, column)) for rows in task_input.read())
+    return [rows for rows in found if len(rows.items)]

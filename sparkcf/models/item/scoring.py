@@ -1,88 +1,135 @@
-"""Item-based scores: a user's plays times each candidate's neighbour weights."""
+"""Item-based scores: a user's plays times each candidate's weights. Nothing here needs Spark."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
 from sparkcf.kernels.lists import find_reasons
 from sparkcf.kernels.pieces import clustered
+from sparkcf.kernels.scores import Candidates, top_scores
+from sparkcf.kernels.screen import Screen
 from sparkcf.kernels.selection import Top
+from sparkcf.kernels.sequences import recency_weights
 from sparkcf.kernels.sparse import Csr, numbering
-from sparkcf.kernels.top_k import Formula, Target, top_k
 from sparkcf.kernels.weighting import Corpus, weighted
-from sparkcf.matrix.blocks import Role, TaskInput
-from sparkcf.matrix.planning import batched
-from sparkcf.matrix.user_block import concatenated
-from sparkcf.models.item.similarity import Neighbours, together
-from sparkcf.models.predicting import Predictions, WeightedMeans
-from sparkcf.models.recommending import Lists, Request
+from sparkcf.matrix.user_block import UserBlock
+from sparkcf.models.catalogue import Catalogue
+from sparkcf.models.item.rows import ItemRows
+from sparkcf.models.pairs import PairProducts, PairValues, RatingPredictor
+from sparkcf.models.ratings import Baseline, liked, only_liked
+from sparkcf.models.rules import Lists, Request
 from sparkcf.settings.models import ItemSettings
+from sparkcf.settings.validation import validated
+
+
+@dataclass(frozen=True)
+class CandidateBlock:
+    """The weights of some candidates. Each form of them is built when it is first needed."""
+
+    weights: ItemRows
+    scorer: "ItemScorer"
+
+    @cached_property
+    def layout(self) -> Candidates:
+        rows, width = self.weights, self.scorer.width
+        order = clustered(rows.matrix, width)
+        by_played_item = rows.matrix.transposed(width, order)
+        return Candidates.of(by_played_item, rows.items[order], self.scorer.divisors(rows)[order])
+
+    @cached_property
+    def row_of_item(self) -> np.ndarray:
+        return numbering(self.weights.items, self.scorer.width)
 
 
 @dataclass(frozen=True)
 class ItemScorer:
+    """Turns histories and weights into scores, for the batch job and for `Recommender` alike."""
+
     settings: ItemSettings
     corpus: Corpus
     mean_input: float  # 1 unless the weights are learned
-    block_size: int
+    liked_from: float | None
+
+    @classmethod
+    def restored(cls, catalogue: Catalogue, description: dict[str, Any]) -> "ItemScorer":
+        """The scorer of a saved model."""
+        settings = validated(ItemSettings, description["settings"] | description.get("chosen", {}))
+        return cls(settings, catalogue.corpus, description["mean_input"], catalogue.liked_from)
+
+    @property
+    def width(self) -> int:
+        return len(self.corpus.listeners)
 
     @property
     def learned(self) -> bool:
         return self.settings.scoring == "learned"
 
-    @property
-    def k(self) -> int:
-        return self.settings.candidates if self.learned else self.settings.neighbours
-
-    def inputs(self, plays: Csr, column_of: np.ndarray) -> Csr:
-        known = plays.relabelled(column_of)
-        inputs = weighted(known, self.settings.scoring_weighting, self.corpus, "items")
+    def inputs(self, plays: Csr, column_of: np.ndarray, times: np.ndarray | None = None) -> Csr:
+        """The evidence in each history: its liked items that the model knows, weighted."""
+        settings = self.settings
+        if settings.uses_order:
+            moments = plays.with_data(times).keep(liked(plays, self.liked_from))
+            known = moments.relabelled(column_of)
+            return recency_weights(known, settings.recency, settings.order_window)
+        known = only_liked(plays, self.liked_from).relabelled(column_of)
+        inputs = weighted(known, settings.scoring_weighting, self.corpus, "items")
         return inputs.with_data(inputs.data_or_ones / self.mean_input) if self.learned else inputs
 
-    def divisors(self, block: Neighbours) -> np.ndarray:
+    def popularity_divisors(self, items: np.ndarray) -> np.ndarray:
+        listeners = self.corpus.listeners[items] + self.settings.popularity_offset
+        return listeners ** float(self.settings.popularity_penalty)
+
+    def divisors(self, rows: ItemRows) -> np.ndarray:
+        """What each candidate's sum is divided by."""
         if self.learned:
-            return self.corpus.listeners[block.items] ** self.settings.popularity_penalty
+            return self.popularity_divisors(rows.items)
         if self.settings.scoring == "average":
-            return block.matrix.reduce_rows(block.matrix.data_or_ones)
-        return np.ones(len(block.items))
+            return rows.matrix.reduce_rows(rows.matrix.data_or_ones)
+        return np.ones(len(rows.items))
 
-    def best(self, inputs: Csr, blocks: Iterable[Neighbours], excluded: Csr, n: int) -> Top:
-        width = len(self.corpus.listeners)
-
-        def target(block: Neighbours) -> Target:
-            order = clustered(block.matrix, width)
-            items, weights = block.items[order], block.matrix.transposed(width, order)
-            barred = excluded.relabelled(numbering(items, width))
-            return Target(weights, items, self.divisors(block)[order], barred)
-
+    def best(self, inputs: Csr, blocks: Iterable[CandidateBlock], screen: Screen, n: int) -> Top:
         signed = self.learned or (inputs.data is not None and inputs.data.min(initial=0) < 0)
-        return top_k(inputs, map(target, blocks), Formula(signed=bool(signed)), n)
+        return top_scores(inputs, map(attrgetter("layout"), blocks), screen, n, bool(signed))
 
-    def lists(self, request: Request, task_input: TaskInput) -> Lists:
-        users = concatenated(list(task_input.read()))
-        inputs, excluded = self.inputs(users.plays, request.column_of), request.excluded(users)
-        top = self.best(inputs, self._blocks(task_input, request.permitted), excluded, request.n)
+    def lists(
+        self, request: Request, users: UserBlock, blocks: Callable[[], Iterable[CandidateBlock]]
+    ) -> Lists:
+        """`blocks` gives the permitted candidates: once for the scores, once for their reasons."""
+        inputs = self.inputs(users.plays, request.column_of, users.times)
+        screen = request.screen(users)
+        top = self.best(inputs, blocks(), screen, request.n)
         reasons = np.full(top.labels.shape, -1, np.int32)
-        for block in self._blocks(task_input, request.permitted):
-            row_of_item = numbering(block.items, len(request.permitted))
-            find_reasons(inputs, top, block.matrix, row_of_item, reasons)
-        return request.finished(users, top, excluded, reasons)
+        for block in blocks():
+            find_reasons(inputs, top, block.weights.matrix, block.row_of_item, reasons)
+        return request.finished(users, top, screen, reasons)
 
-    def predictions(self, column_of: np.ndarray, task_input: TaskInput) -> Predictions:
-        users = concatenated(list(task_input.read()))
-        ratings, width = users.plays.relabelled(column_of), len(self.corpus.listeners)
-        means = WeightedMeans(users.test, column_of, width)
-        for block in self._blocks(task_input, np.ones(width, bool)):
-            # A negative learned weight would take the mean off the rating scale.
-            weights = block.matrix.keep(block.matrix.data_or_ones > 0).transposed(width)
-            means.add(block.items, (ratings, weights), (ratings.with_data(None), weights))
-        return Predictions(users, means.values)
+    def scores(
+        self, column_of: np.ndarray, users: UserBlock, weights: Iterable[ItemRows]
+    ) -> PairValues:
+        """The score of each pair in `users.test`."""
+        inputs = self.inputs(users.plays, column_of, users.times)
+        products = PairProducts(users.test, column_of, self.width)
+        for rows in weights:
+            shares = rows.matrix.data_or_ones / rows.matrix.spread(self.divisors(rows))
+            products.fill(rows.items, inputs, rows.matrix.with_data(shares).transposed(self.width))
+        return products.scores(users)
 
-    def _blocks(self, task_input: TaskInput, permitted: np.ndarray) -> Iterator[Neighbours]:
-        def candidates(block: Neighbours) -> Neighbours:
-            wanted = permitted[block.items]
-            return Neighbours(block.items[wanted], block.matrix.keep_rows(wanted).head(self.k))
-
-        arrived = map(candidates, task_input.read(Role.TARGET))
-        return map(together, batched(arrived, lambda block: block.matrix.nnz, self.block_size))
+    def predictions(
+        self,
+        column_of: np.ndarray,
+        baseline: Baseline,
+        users: UserBlock,
+        weights: Iterable[ItemRows],
+    ) -> PairValues:
+        """The predicted rating of each pair in `users.test`."""
+        predictor = RatingPredictor(users, column_of, baseline)
+        residuals = baseline.residuals(predictor.ratings)
+        for rows in weights:
+            # A negative learned weight corrects for other neighbours, and means nothing alone.
+            positive = rows.matrix.keep(rows.matrix.data_or_ones > 0)
+            predictor.add_by_items(rows.items, residuals, positive)
+        return predictor.predictions()

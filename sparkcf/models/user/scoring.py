@@ -5,20 +5,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sparkcf.kernels.scores import Candidates, top_scores
 from sparkcf.kernels.sparse import Csr, numbering, stacked
-from sparkcf.kernels.top_k import Formula, Target, top_k
-from sparkcf.kernels.weighting import normalised, row_scales
 from sparkcf.matrix.blocks import TaskInput
 from sparkcf.matrix.planning import popular_runs
-from sparkcf.models.predicting import Predictions, WeightedMeans
-from sparkcf.models.recommending import Lists, Request
-from sparkcf.models.user.similarity import Neighbourhoods, UserVectors, among, training_blocks
+from sparkcf.models.pairs import PairProducts, PairValues, RatingPredictor
+from sparkcf.models.ratings import Baseline
+from sparkcf.models.rules import Lists, Request
+from sparkcf.models.user.similarity import Neighbourhoods, among, training_blocks
+from sparkcf.models.user.vectors import UserVectors
 
 
 @dataclass(frozen=True)
 class UserScorer:
     vectors: UserVectors
-    firsts: dict[int, int]
+    firsts: dict[int, int]  # for each training block, the position of its first user
     block_size: int
 
     def weights(self, similarities: Csr) -> tuple[Csr, np.ndarray]:
@@ -34,32 +35,35 @@ class UserScorer:
         found: Neighbourhoods = next(task_input.read())
         weights, divisors = self.weights(found.matrix)
         queries, chosen = _renumbered(weights)
-        excluded, width = request.excluded(found.users), self.vectors.width
-        targets = (
-            Target(votes, items, np.ones(len(items)), excluded.relabelled(numbering(items, width)))
-            for items, votes in self._blocks(
-                task_input, chosen, request.permitted, self.vectors.votes
-            )
-        )
-        top = top_k(queries, targets, Formula(scale=divisors, signed=True), request.n)
-        return request.finished(found.users, top, excluded)
+        blocks = self._blocks(task_input, chosen, request.permitted, self.vectors.votes)
+        candidates = (Candidates.of(votes, items, np.ones(len(items))) for items, votes in blocks)
+        screen = request.screen(found.users)
+        top = top_scores(queries, candidates, screen, request.n, signed=True, scales=divisors)
+        return request.finished(found.users, top, screen)
 
-    def predictions(self, column_of: np.ndarray, task_input: TaskInput) -> Predictions:
-        """Ratings are not weighted, and are normalised only to be put back on the user's scale."""
+    def scores(self, column_of: np.ndarray, task_input: TaskInput) -> PairValues:
+        """The score of each pair in the users' test matrix."""
         found: Neighbourhoods = next(task_input.read())
-        users, normalise = found.users, self.vectors.settings.normalise
-        weights, chosen = _renumbered(self.weights(found.matrix)[0])
-        strengths = weights.with_data(np.abs(weights.data_or_ones))
-        means = WeightedMeans(users.test, column_of, self.vectors.width)
+        weights, divisors = self.weights(found.matrix)
+        shares = weights.data_or_ones / weights.spread(np.where(divisors > 0, divisors, 1))
+        queries, chosen = _renumbered(weights.with_data(shares))
+        products = PairProducts(found.users.test, column_of, self.vectors.width)
         everything = np.ones(self.vectors.width, bool)
-        blocks = self._blocks(
-            task_input, chosen, everything, lambda rows: normalised(rows, normalise)
-        )
-        for items, ratings in blocks:
-            means.add(items, (weights, ratings), (strengths, ratings.with_data(None)))
-        scales = row_scales(self.vectors.whole(users.plays, column_of), normalise)
-        centres, units = map(users.test.spread, scales)
-        return Predictions(users, centres + units * means.values)
+        for items, votes in self._blocks(task_input, chosen, everything, self.vectors.votes):
+            products.fill(items, queries, votes)
+        return products.scores(found.users)
+
+    def predictions(
+        self, column_of: np.ndarray, baseline: Baseline, task_input: TaskInput
+    ) -> PairValues:
+        """The predicted rating of each pair in the users' test matrix."""
+        found: Neighbourhoods = next(task_input.read())
+        weights, chosen = _renumbered(self.weights(found.matrix)[0])
+        predictor = RatingPredictor(found.users, column_of, baseline)
+        everything = np.ones(self.vectors.width, bool)
+        for items, residuals in self._blocks(task_input, chosen, everything, baseline.residuals):
+            predictor.add_by_users(items, weights, residuals)
+        return predictor.predictions()
 
     def _blocks(
         self,

@@ -8,19 +8,17 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from sparkcf.kernels.similarity import Similarity
 from sparkcf.kernels.sparse import Csr, narrow, one_per_row
 from sparkcf.kernels.top_k import Target, top_k
-from sparkcf.kernels.weighting import Corpus, normalised, weighted
 from sparkcf.matrix import tasks
 from sparkcf.matrix.blocks import Block, Role, TaskInput
 from sparkcf.matrix.interactions import InteractionMatrix
 from sparkcf.matrix.rows import row_runs, schema, spark_type
-from sparkcf.matrix.tasks import map_rows
 from sparkcf.matrix.user_block import UserBlock, concatenated
-from sparkcf.models.catalogue import Catalogue, require_non_negative
+from sparkcf.models.catalogue import require_non_negative
+from sparkcf.models.ranking import top_neighbours
+from sparkcf.models.user.vectors import UserVectors
 from sparkcf.reading.ids import positions
-from sparkcf.settings.models import UserSettings
 
 # Most users share an item with most others, so the accumulator must stay in the core's own cache.
 USERS_PER_TILE = 16_384
@@ -28,59 +26,12 @@ USERS_PER_TILE = 16_384
 
 @dataclass(frozen=True)
 class Neighbourhoods:
+    """A block of users with their nearest training users."""
+
     users: UserBlock
     matrix: Csr  # in order of rank; a column is a position among all training users
     support: np.ndarray
     neighbour_ids: pa.Array  # of the distinct columns, ascending
-
-
-@dataclass(frozen=True)
-class UserVectors:
-    """How a user's plays become a vector."""
-
-    settings: UserSettings
-    corpus: Corpus  # with one more item, which stands for all that the model does not know
-    closed: bool
-
-    @classmethod
-    def of(cls, settings: UserSettings, catalogue: Catalogue) -> "UserVectors":
-        require_non_negative(catalogue.lowest_value, "user.weighting", settings.weighting)
-        listeners, totals, users = catalogue.corpus
-        corpus = Corpus(np.append(listeners, 0), np.append(totals, 0), users)
-        return cls(settings, corpus, catalogue.closed)
-
-    @property
-    def width(self) -> int:
-        return len(self.corpus.listeners) - 1
-
-    @property
-    def similarity(self) -> Similarity:
-        own = self.settings
-        return Similarity(
-            own.similarity,
-            damping=own.shrink,
-            min_support=own.min_overlap,
-            asymmetry=own.asymmetry,
-            positive_only=own.positive_only,
-        )
-
-    def whole(self, plays: Csr, column_of: np.ndarray) -> Csr:
-        """Unknown items still count towards a user's mean, deviation and norm."""
-        unknown = -1 if self.closed else self.width
-        return plays.relabelled(np.where(column_of < 0, unknown, column_of))
-
-    def votes(self, plays: Csr) -> Csr:
-        return normalised(self._weighted(plays), self.settings.normalise)
-
-    def compared(self, plays: Csr) -> tuple[Csr, np.ndarray]:
-        """Entries and masses. Normalising cannot change a correlation, but would add noise."""
-        pearson = self.settings.similarity == "pearson"
-        vectors = self._weighted(plays) if pearson else self.votes(plays)
-        entries = self.similarity.entries(vectors)
-        return entries, vectors.reduce_rows(self.similarity.mass_terms(vectors))
-
-    def _weighted(self, plays: Csr) -> Csr:
-        return weighted(plays, self.settings.weighting, self.corpus, "users")
 
 
 @dataclass(frozen=True)
@@ -98,10 +49,13 @@ def similar_users(
     column_of: np.ndarray,
     k: int,
 ) -> NeighbourhoodBlocks:
-    """The caller unpersists the result."""
-    require_non_negative(history.stats.lowest_value, "user.weighting", vectors.settings.weighting)
+    """The k nearest training users of each wanted user of `history`. The caller frees them."""
+    lowest = history.stats.lowest_value
+    require_non_negative(lowest, "user.weighting", vectors.settings.weighting, vectors.liked_from)
     k = min(k, training.stats.users)
-    task_count = history.query_tasks(k)
+    pairs = float(history.stats.listeners @ vectors.corpus.listeners[column_of])
+    wanted_share = history.stats.counts["wanted_entries"] / max(history.stats.nnz, 1)
+    task_count = history.query_tasks(k, pairs * wanted_share)
     queries = history.split_among_tasks(
         task_count, work_per_item=vectors.corpus.listeners[column_of]
     )
@@ -164,28 +118,30 @@ def among(chosen: np.ndarray, first: int, height: int) -> np.ndarray:
 
 
 def neighbour_table(
-    blocks: NeighbourhoodBlocks, training: InteractionMatrix, history: InteractionMatrix
+    blocks: NeighbourhoodBlocks, training: InteractionMatrix, history: InteractionMatrix, k: int
 ) -> DataFrame:
+    """The neighbour table: the tasks' candidates, ranked and cut to k by the window."""
     columns = schema(
         user_id=spark_type(history.user_type),
         neighbour_id=spark_type(training.user_type),
         similarity="double",
         support="int",
-        rank="int",
     )
-    return map_rows(blocks.cached, _rows, columns)
+    candidates = tasks.map_rows(blocks.cached, partial(_candidate_rows, k), columns)
+    rows = history.stats.counts["wanted_users"] * min(k, training.stats.users)
+    return top_neighbours(candidates, k, True, history.tiling, rows)
 
 
-def _rows(task_input: TaskInput) -> Iterator[pa.RecordBatch]:
+def _candidate_rows(k: int, task_input: TaskInput) -> Iterator[pa.RecordBatch]:
     for block in task_input.read():
         neighbours = np.unique(block.matrix.indices, return_inverse=True)[1]
         for rows, span, part in row_runs(block.matrix):
-            yield pa.record_batch(
+            batch = pa.record_batch(
                 {
                     "user_id": block.users.ids.take(rows),
                     "neighbour_id": block.neighbour_ids.take(neighbours[span]),
                     "similarity": part.data_or_ones,
                     "support": block.support[span].astype(np.int32),
-                    "rank": (part.places() + 1).astype(np.int32),
                 }
             )
+            yield batch.filter(part.places() < k)

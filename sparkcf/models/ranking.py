@@ -1,0 +1,35 @@
+"""The window function that ranks neighbours and cuts them to the published top k."""
+
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+
+from sparkcf.kernels.selection import NOISE
+from sparkcf.matrix.planning import Tiling
+
+ROWS_PER_FILE = 8_000_000  # about 150 MB
+
+
+def top_neighbours(
+    candidates: DataFrame, k: int, signed: bool, tiling: Tiling, rows: int
+) -> DataFrame:
+    """Each key's k best candidates with their rank, sorted by key and rank.
+
+    `candidates` has the key, neighbour_id, similarity, support and perhaps names, and about
+    `rows` rows. One key's candidates may come from several tasks, each with its own best k.
+    `signed` says that similarities are sums of either sign, which have absolute noise as well.
+    """
+    key, similarity = candidates.columns[0], F.col("similarity")
+    by_similarity = Window.partitionBy(key).orderBy(similarity.desc())
+    so_far = by_similarity.rowsBetween(Window.unboundedPreceding, Window.currentRow)
+    # Similarities that differ only by floating-point noise are ties, and go by id. Rounding would
+    # not do, because two such values can fall on either side of a rounding step.
+    noise = (F.abs(similarity) + int(signed)) * NOISE
+    is_worse = F.lag(similarity).over(by_similarity) - similarity > noise
+    by_rank = Window.partitionBy(key).orderBy("level", "neighbour_id")
+    return (
+        candidates.repartition(tiling.tasks(rows, ROWS_PER_FILE), key)
+        .withColumn("level", F.count_if(is_worse).over(so_far))
+        .withColumn("rank", F.row_number().over(by_rank))
+        .where(F.col("rank") <= k)
+        .select(*candidates.columns[:4], "rank", *candidates.columns[4:])
+    )
