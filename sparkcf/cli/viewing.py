@@ -4,6 +4,8 @@ from datetime import date, datetime
 
 import click
 
+from sparkcf.cli.options import single
+
 
 def _day(_context: click.Context, _option: click.Parameter, value: datetime | None) -> date | None:
     return value.date() if value else None
@@ -21,14 +23,34 @@ _run_date = click.option(
 
 @click.command()
 @_out
-@click.option("--item", metavar="NAME_OR_ID", help="Print this item's neighbours.")
-@click.option("--user", metavar="ID", help="Print this user's history and recommendations.")
+@single("--item", metavar="NAME_OR_ID", help="Print this item's neighbours.")
+@single("--user", metavar="ID", help="Print this user's history and recommendations.")
+@click.option(
+    "--likes",
+    multiple=True,
+    metavar="NAME_OR_ID",
+    help="Print what someone who likes this item would get. May be repeated.",
+)
+@click.option(
+    "--segment",
+    multiple=True,
+    metavar="NAME",
+    help="With --likes: that user's segment, if the run has segments. May be repeated.",
+)
 @click.option(
     "--limit", type=click.IntRange(min=1), default=20, show_default=True, help="Rows in each list."
 )
 @_run_date
-def show(out: str, item: str | None, user: str | None, limit: int, run_date: date | None) -> None:
-    """Print an item's neighbours or a user's recommendations.
+def show(
+    out: str,
+    item: str | None,
+    user: str | None,
+    likes: tuple[str, ...],
+    segment: tuple[str, ...],
+    limit: int,
+    run_date: date | None,
+) -> None:
+    """Print an item's neighbours, or a real or made-up user's recommendations.
 
     OUT is the output folder of a run. Spark is not started.
 
@@ -36,15 +58,20 @@ def show(out: str, item: str | None, user: str | None, limit: int, run_date: dat
     Example:
       sparkcf show out --item "Depeche Mode"
       sparkcf show out --user 2 --limit 5
+      sparkcf show out --likes "Bob Marley" --likes "The Clash"
     """
-    from sparkcf.viewing.show import show_item, show_user
+    from sparkcf.viewing.show import show_item, show_likes, show_user
 
-    if item is not None and user is None:
+    if (item is not None) + (user is not None) + bool(likes) != 1:
+        raise click.UsageError("Give one of --item, --user and --likes.")
+    if segment and not likes:
+        raise click.UsageError("--segment goes with --likes.")
+    if item is not None:
         show_item(out, item, run_date, limit)
-    elif user is not None and item is None:
+    elif user is not None:
         show_user(out, user, run_date, limit)
     else:
-        raise click.UsageError("Give either --item or --user.")
+        show_likes(out, likes, run_date, limit, segment)
 
 
 @click.command()

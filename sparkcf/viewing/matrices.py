@@ -59,7 +59,7 @@ class Matrices:
         log.info("Computing every similarity and score ...")
         users = self.histories.read().sort_by("user_id")
         saved = open_model(self.run.folder.address, "item", self.run.day)
-        model = DenseModel(saved.description, self.model_items, users, items.table)
+        model = DenseModel(saved, users, items.table)
         rows = items.rows_of(self.model_items["item_id"].combine_chunks()).to_numpy()
         labels = labels.take(rows)
         headers = labels.cast(pa.string()).to_pylist()
@@ -74,7 +74,7 @@ class Matrices:
         else:
             yield SIMILARITY, pa.table([labels, *similarity.T], names=["item", *headers])
 
-        scores = model.scores(saved.tables["weights"])
+        scores = model.scores()
         histories = (np.frombuffer(history, ITEM) for history in users["items"].to_pylist())
         played = np.array([np.isin(rows, history) for history in histories])
         user_cells = spreadsheet.id_cells(users["user_id"].to_pylist())

@@ -1,11 +1,14 @@
-"""Print one item's neighbours, or one user's history and recommendations."""
+"""Print an item's neighbours, or the recommendations of a real or a made-up user."""
 
+from collections.abc import Sequence
 from datetime import date
+from typing import Any
 
 import numpy as np
 
 from sparkcf.errors import InputError
 from sparkcf.models.packing import unpack
+from sparkcf.models.store import SavedModel, open_model
 from sparkcf.publishing import layout
 from sparkcf.viewing.item_index import ItemIndex
 from sparkcf.viewing.output import Location, OutputFolder, Run
@@ -103,6 +106,64 @@ def show_user(
             ),
         )
     terminal.line()
+
+
+def show_likes(
+    output: Location,
+    names_or_ids: Sequence[Id],
+    run_date: date | str | None = None,
+    limit: int = DEFAULT_LIMIT,
+    segments: Sequence[str] = (),
+) -> None:
+    """Print what the saved item model recommends to someone who likes these items, in this order.
+
+    `segments` are that user's, for a run with `recommend.item_segments`.
+    """
+    # It loads pandas and the kernels, which the other lookups do without.
+    from sparkcf.serving import Recommender
+
+    with OutputFolder(output).open_run(run_date) as run:
+        items = ItemIndex(run)
+        liked = [_one_item(run, items, str(name_or_id)) for name_or_id in names_or_ids]
+        saved = open_model(output, "item", run.day)
+        if saved.description["job"].get("recommend.item_segments") and not segments:
+            raise InputError("This run recommends by segment. Name the user's with --segment.")
+        history = dict.fromkeys(map(items.id_at, liked), _value_of_a_like(saved))
+        recommender = Recommender.load(output, run.day)
+        rows = recommender.recommend(history, limit, segments=segments or None)
+
+    terminal = Terminal()
+    terminal.heading(f"Someone who likes these, by the item model of {run.day}")
+    for row in liked:
+        terminal.line(_describe(items, row))
+    terminal.line()
+    _print_recommendations(terminal, items, [row._asdict() for row in rows], limit)
+    terminal.line()
+
+
+def _one_item(run: Run, items: ItemIndex, text: str) -> int:
+    """The row of the item with that id, or else of the only item with that name."""
+    if (row := items.row_of(text)) is not None:
+        return row
+    rows = items.find(text)
+    if not rows:
+        raise InputError(_unknown_item(run, items, text))
+    if len(rows) > 1:
+        lines = [f'{len(rows)} items are named "{text}". Give the id of one:']
+        lines += [f"  {_describe(items, row)}" for row in rows]
+        raise InputError("\n".join(map(printable, lines)))
+    return rows[0]
+
+
+def _value_of_a_like(saved: SavedModel[Any]) -> float:
+    """One play, or with ratings the top of their scale: a rating of 1 would be a dislike."""
+    if saved.description["kind"] != "ratings":
+        return 1.0
+    if "scale" in saved.description:
+        return saved.description["scale"][1]
+    # Release 0.1.0 stored no scale. The best mean rating of an item stands for its top.
+    totals, listeners = (saved.items[name].to_numpy() for name in ("total", "listeners"))
+    return float(np.max(totals / np.maximum(listeners, 1)))
 
 
 def _rows_of(run: Run, name: str, user_id: Id, columns: list[str]) -> list[Row] | None:

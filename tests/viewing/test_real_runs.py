@@ -1,5 +1,7 @@
 """The commands on what the pipeline itself publishes."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ import pytest
 import sparkcf
 from sparkcf.viewing.export import write_export
 from sparkcf.viewing.report import write_report
-from sparkcf.viewing.show import show_item, show_user
+from sparkcf.viewing.show import show_item, show_likes, show_user
 from tests.germany import NEIGHBOURS, USERS
 
 
@@ -85,3 +87,20 @@ def test_a_run_for_other_users_with_other_ids(spark, tmp_path, capsys, caplog):
     page = write_report(out).read_text("utf-8")
     assert '"names":["7","+44",' in page
     assert '"similarities":[[0.71],[0.71],' in page
+
+
+def test_someone_who_likes_a_users_items_gets_that_users_list(germany, capsys):
+    out, plays, sheets = germany
+    show_likes(out, plays.columns[plays.loc[33] == 1].tolist(), limit=5)
+    rows = capsys.readouterr().out.strip().splitlines()[-5:]
+    expected = sheets["item_based_recommendations"].loc[33].tolist()[:5]
+    assert [re.split(" {2,}", row.strip())[1] for row in rows] == expected
+
+
+def test_with_ratings_a_like_is_the_top_rating(spark, tmp_path, capsys):
+    ratings = tmp_path / "ratings.csv"
+    ratings.write_text("user_id,item_id,rating\n1,a,5\n1,b,4\n2,c,5\n3,c,4\n3,a,1\n")
+    sparkcf.run(spark, ratings, tmp_path / "out", models="item", settings={"input.kind": "ratings"})
+    show_likes(tmp_path / "out", ["a"], limit=1)
+    rank, item, _, because = capsys.readouterr().out.strip().splitlines()[-1].split()
+    assert (rank, item, because) == ("1", "b", "a")

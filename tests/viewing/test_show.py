@@ -134,7 +134,7 @@ def test_limit_and_run_date(out):
 def test_exactly_one_of_item_and_user_is_needed(out, arguments):
     result = CliRunner().invoke(viewing.show, [str(out), *arguments])
     assert result.exit_code == 2
-    assert "either --item or --user" in result.output
+    assert "one of --item, --user and --likes" in result.output
 
 
 def test_show_imports_nothing_slow(out):
@@ -147,3 +147,10 @@ print({"pyspark", "numba", "pandas", "pydantic", "matplotlib"} & set(sys.modules
 """
     printed = subprocess.check_output([sys.executable, "-c", program, out], text=True)
     assert printed.splitlines()[-1] == "set()"
+
+
+def test_a_liked_name_must_be_one_items(out):
+    with pytest.raises(InputError, match=r"Give the id of one:\n  Nirvana \(id 6"):
+        show_likes(out, ["Björk", "nirvana"])
+    with pytest.raises(InputError, match="Did you mean"):
+        show_likes(out, ["Beatles"])
