@@ -12,6 +12,8 @@ from sparkcf.cli.options import DATE, INPUT, ITEMS, MODELS, OUTPUT, single
 from sparkcf.publishing import layout
 from sparkcf.publishing.locations import CATALOG_PREFIX, is_catalog
 
+_GROUPS = single("--items", metavar="FILE", help="The table of items, for `recommend.group`.")
+
 
 def _job(example: str, *own: options.Option) -> Callable[..., click.Command]:
     """Make a command with its own flags, those of every job, and an example in its help."""
@@ -65,6 +67,7 @@ def recommend(**arguments: Any) -> None:
     options.locations("--test", metavar="FILE", help="Test rows. Without it, the input is split."),
     OUTPUT,
     MODELS,
+    _GROUPS,
     click.option(
         "--compare",
         multiple=True,
@@ -83,8 +86,6 @@ def evaluate(**arguments: Any) -> None:
     """Measure models against the popularity list on held-out plays."""
     from sparkcf.cli.accuracy import print_accuracy
 
-    if not arguments["lists"]:
-        del arguments["lists"]
     record = call("evaluate", **arguments)
     print_accuracy(record)
     print_tables(arguments["output"], record)
@@ -95,6 +96,7 @@ def evaluate(**arguments: Any) -> None:
     INPUT,
     single("--output", required=True, metavar="FILE.toml", help="The recipe to write."),
     MODELS,
+    _GROUPS,
 )
 def tune(**arguments: Any) -> None:
     """Search for the best settings, and write them as a recipe for --config."""
@@ -132,7 +134,8 @@ def call(
     named = _texts([arguments, vars(settings.recommend)])
     hive = settings.warehouse.catalog_database or any(map(is_catalog, named))
     with spark_session(bool(hive), verbose, remote) as spark:
-        return getattr(sparkcf, job)(spark, settings=given, **arguments)
+        passed = {name: value for name, value in arguments.items() if value not in (None, {})}
+        return getattr(sparkcf, job)(spark, settings=given, **passed)
 
 
 def _texts(value: object) -> Iterator[str]:

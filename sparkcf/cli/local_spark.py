@@ -25,7 +25,6 @@ JVM_OPTIONS = (
     "-XX:Tier4CompileThreshold=300000 -XX:Tier4BackEdgeThreshold=400000",
 )
 _JVM_VARIABLES = ("SPARK_SUBMIT_OPTS", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS")
-_WORKER_MODULES = ("sparkcf.models.item.model", "sparkcf.models.user.model")
 
 
 def user_has_configured_spark() -> bool:
@@ -53,11 +52,9 @@ def local_settings(java: Java, machine: Machine) -> Iterator[dict[str, str]]:
 
 def warm_workers(spark: SparkSession) -> None:
     """Have the Python workers import their libraries while the driver plans its first query."""
-    modules = _WORKER_MODULES
 
     def import_libraries(batches: Iterator[Any]) -> Iterator[Any]:
-        for name in modules:
-            import_module(name)
+        import_module("sparkcf.models.fitter")
         gc.freeze()  # a worker collects garbage after every task, and would walk all of these
         yield from batches
 

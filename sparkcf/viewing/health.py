@@ -60,7 +60,9 @@ def assess(
 ) -> Health:
     figures = list(_figures(run, previous))
     settings = changed_settings(run, previous) if previous else []
-    concerns = [*_missing_night(run), *_unusual_figures(run, figures)]
+    jobs = [*run.record["earlier_runs"].values(), run.record]
+    warnings = dict.fromkeys(warning for job in jobs for warning in job.get("warnings", []))
+    concerns = [*_missing_night(run), *warnings, *_unusual_figures(run, figures)]
     if count := len({change.key for change in settings}):
         concerns.append(f"{count} setting{'s' if count > 1 else ''} changed.")
     concerns += [

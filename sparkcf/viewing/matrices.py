@@ -36,6 +36,8 @@ class Matrices:
         model = layout.MODEL_OF["item"]
         if model not in run.record["saved"] or layout.ITEM_NEIGHBOURS not in run.record["tables"]:
             reason = "this run fitted no item model"
+        elif section_of(run.maker_of(model)["settings"], "item")["similarity"] == "sequence":
+            reason = "this model uses the order of plays, which the stored histories lack"
         elif histories is None:
             reason = "this run kept no histories (output.history = false)"
         elif _plays_of(run.maker_of(model)) != _plays_of(run.maker_of(layout.HISTORY)):

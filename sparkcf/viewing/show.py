@@ -1,5 +1,6 @@
 """Print an item's neighbours, or the recommendations of a real or a made-up user."""
 
+import os
 from collections.abc import Sequence
 from datetime import date
 from typing import Any
@@ -129,7 +130,7 @@ def show_likes(
         if saved.description["job"].get("recommend.item_segments") and not segments:
             raise InputError("This run recommends by segment. Name the user's with --segment.")
         history = dict.fromkeys(map(items.id_at, liked), _value_of_a_like(saved))
-        recommender = Recommender.load(output, run.day)
+        recommender = Recommender.load(os.fspath(output), run.day)
         rows = recommender.recommend(history, limit, segments=segments or None)
 
     terminal = Terminal()

@@ -96,3 +96,9 @@ def test_an_item_that_the_dates_last_job_did_not_see_goes_by_its_id(tmp_path):
     tables = with_rows(layout.ITEM_NEIGHBOURS, [(1, 99, 0.5, 1, 1)])
     (sheet,) = write_export(publish(tmp_path, tables=tables, histories=None))
     assert read(sheet)[1] == ["The Beatles", "99"]
+
+
+def test_a_model_of_order_has_no_matrices(tmp_path, caplog):
+    written = write_export(publish(tmp_path, settings={"item": {"similarity": "sequence"}}))
+    assert sorted(path.stem for path in written) == sorted(layout.RESULTS)
+    assert "order of plays" in caplog.text

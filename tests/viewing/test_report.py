@@ -107,7 +107,7 @@ def test_a_night_like_the_last_is_healthy(tmp_path):
 def test_a_bad_night_opens_with_what_is_wrong(tmp_path):
     settings = {"item": {"neighbours": 9, "shrink": 5}, "recommend": {"n": 2}}
     other = with_rows(layout.ITEM_NEIGHBOURS, [(1, 3, 0.5, 1, 1)])
-    publish(publish(tmp_path, DAY_BEFORE), tables=other, settings=settings)
+    publish(publish(tmp_path, DAY_BEFORE), tables=other, settings=settings, warnings=["No model."])
     path = tmp_path / layout.record_path(DAY)
     path.write_text(path.read_text().replace('"rows_used": 104', '"rows_used": 52'))
     opening = words(write_report(tmp_path)).partition("Change since")[0]
@@ -117,6 +117,7 @@ def test_a_bad_night_opens_with_what_is_wrong(tmp_path):
         "Rows used fell by 50%, from 104 to 52.",
         "The table user_neighbours is missing.",
         "Item neighbours: 100% of the entries were replaced.",
+        "No model.",
         "2 settings changed.",
         "item.neighbours 9 3 item.shrink 5 0.0",
         "recorded no checks",

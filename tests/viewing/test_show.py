@@ -7,6 +7,7 @@ from click.testing import CliRunner
 from sparkcf.cli import viewing
 from sparkcf.errors import InputError
 from sparkcf.publishing import layout
+from sparkcf.viewing.show import show_likes
 from tests.viewing.published import DAY_BEFORE, SCRIPT, publish, with_rows
 
 
