@@ -93,8 +93,6 @@ def _merged(saved: list[Saved], given: dict[str, Any]) -> Settings:
     }
     for own in saved:
         fitted |= flattened({own.description["family"]: own.description["settings"]})
-    # A preset leaves unset what the fit chooses by itself.
-    given = {key: value for key, value in given.items() if value is not None or key not in fitted}
     settings = validated(Settings, _CHECKS_OFF | inherited | fitted | given)
     now = flattened(as_json(settings))
     for key, value in fitted.items():

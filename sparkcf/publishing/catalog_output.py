@@ -56,7 +56,7 @@ class CatalogOutput:
         with ExitStack() as cleanup:
             with self.errors():
                 catalog_tables.create_database(self._spark, self._database.name)
-                self._warn_if_forgetful()
+                catalog_tables.warn_if_forgetful(self._spark, self._database.name)
                 self._lock = cleanup.enter_context(Lock(LockTables(self._database), self._day))
                 self._drop_dead_staging()
                 cleanup.callback(self._drop_own_staging)
@@ -184,14 +184,6 @@ class CatalogOutput:
                     f"The output {CATALOG_PREFIX}{self._database.name} overlaps the input "
                     f"{source}. Choose another database for the output."
                 )
-
-    def _warn_if_forgetful(self) -> None:
-        in_memory = self._spark.conf.get("spark.sql.catalogImplementation") == "in-memory"
-        if in_memory and "." not in self._database.name:
-            log.warning(
-                "This Spark session forgets its catalog when it ends. "
-                "Start it with spark.sql.catalogImplementation=hive to keep the output."
-            )
 
     def _staging_tables(self) -> list[re.Match[str]]:
         return list(filter(None, map(_STAGING.fullmatch, self._database.own_tables("staging"))))

@@ -30,12 +30,12 @@ from sparkcf.publishing.records import (
     DamagedError,
     Record,
     carried_over,
-    latest_dates,
     read_json,
     read_record,
 )
 from sparkcf.publishing.retention import remove_old_dates
 from sparkcf.publishing.sink import WAREHOUSE_TABLES, Sink
+from sparkcf.publishing.views import point_views
 from sparkcf.runtime.spark_errors import JVM_ERRORS
 from sparkcf.settings.warehouse import WarehouseSettings
 
@@ -199,12 +199,13 @@ class Publication:
             for sink in sinks:
                 sink.prepare(self._tables(results, published=False))
             self.output.publish(Change(staged, dropped, carried, evaluation, finished, fill))
-        self._point_views(results)
+        if sinks or is_catalog(self.output.stored.location):
+            point_views(self.output, sinks, results, self._run_date)
         if self._keep_dates and not evaluation:
             remove_old_dates(self.output, self._sinks, self._keep_dates, self._run_date)
         return final
 
-    def _tables(self, names: list[str], published: bool) -> dict[str, Any]:
+    def _tables(self, names: list[str], published: bool) -> dict[str, StagedTable]:
         return {
             name: StagedTable(
                 schema := self._schemas[name],
@@ -223,30 +224,6 @@ class Publication:
             raise type(error)(
                 f"{error}\nThe output has the new rows of {self._run_date}, but the warehouse may "
                 "still hold the old ones, so the date has no run record. Run it again."
-            ) from None
-
-    def _point_views(self, names: list[str]) -> None:
-        """Point each table's view at the latest complete date that has the table.
-
-        A backfill finds a later date, and moves nothing. If a later date is completed while the
-        views are being moved, the second look finds it.
-        """
-        if not self._sinks and not is_catalog(self.output.stored.location):
-            return
-        look = partial(latest_dates, self.output.stored, since=self._run_date)
-        try:
-            with self.output.errors():
-                moves = {name: day for name, day in look(names).items() if day == self._run_date}
-                while moves:
-                    for name, day in moves.items():
-                        self.output.point_latest([name], day)
-                        for sink in self._sinks:
-                            sink.point_latest([name], day)
-                    moves = {name: day for name, day in look(moves).items() if day != moves[name]}
-        except OutputError as error:
-            raise type(error)(
-                f"{error}\n{self._run_date} is published and complete, but the `_latest` views "
-                "may still show an earlier date. Run it again."
             ) from None
 
     def _record(self, record: Mapping[str, Any], carried: Record, seconds: float) -> Record:

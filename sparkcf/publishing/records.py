@@ -9,7 +9,7 @@ Nothing here needs Spark.
 
 import json
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import date
 from typing import Any, Protocol, TypeVar
 
@@ -132,18 +132,6 @@ def run_of(record: Record, name: str) -> Record:
     """The run that made a table or a saved folder. The date's last run, if that is not known."""
     entry = record["tables"].get(name) or record["saved"].get(name) or {}
     return record["earlier_runs"].get(entry.get("run_id"), record)
-
-
-def latest_dates(source: Readable[Any], names: Collection[str], since: date) -> dict[str, date]:
-    """For each table the latest complete date that has it, given that `since` has them all."""
-    latest = dict.fromkeys(names, since)
-    for day in reversed([day for day in source.dates() if day > since]):
-        if since not in latest.values():
-            break
-        with suppress(InputError):  # a rerun of that date has just withdrawn its record
-            tables = read_record(source, day)["tables"]
-            latest |= {name: max(latest[name], day) for name in names if name in tables}
-    return latest
 
 
 def carried_over(record: Record | None, replaced: Collection[str]) -> Record:
