@@ -50,7 +50,7 @@ def catalog_errors(database: str) -> Iterator[None]:
         if _UNREACHABLE.search(str(error)):
             raise TryAgainError(
                 f"Cannot reach the catalog of the database {database}: {reason(error)}\n"
-                "Run again when the metastore answers."
+                "Run again when it answers. An embedded metastore serves one process at a time."
             ) from error
         raise OutputError(
             f"Cannot publish to the catalog database {database}: {reason(error)}\n"

@@ -30,8 +30,10 @@ class Connection:
     def __init__(self, java: Any) -> None:
         self._java = java
 
-    def execute(self, sql: str) -> None:
+    def execute(self, sql: str, timeout_seconds: int | None = None) -> None:
         with closing(self._java.createStatement()) as statement:
+            if timeout_seconds:
+                statement.setQueryTimeout(timeout_seconds)
             statement.execute(sql)
 
     def column(self, sql: str, *parameters: str) -> list[str]:

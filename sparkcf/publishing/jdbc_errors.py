@@ -8,10 +8,10 @@ from sparkcf.errors import OutputError, TryAgainError
 from sparkcf.settings.warehouse import PASSWORD_VARIABLE, shown_url
 
 # SQLSTATE classes: no connection (08, but 08004 is a server that refuses this client), a deadlock
-# (40), and PostgreSQL's lock timeout, too many connections, and shutting down or starting up.
-_PASSING_STATES = re.compile(r"08(?!004)|40|55P03|53300|57P0[123]")
-# MariaDB and MySQL: too many connections (three kinds), a lock timeout, a killed connection.
-_PASSING_CODES = {1040, 1203, 1226, 1205, 1927}
+# (40), and PostgreSQL's two timeouts, too many connections, and shutting down or starting up.
+_PASSING_STATES = re.compile(r"08(?!004)|40|55P03|57014|53300|57P0[123]")
+# MariaDB and MySQL: too many connections (three kinds), two timeouts, a killed connection.
+_PASSING_CODES = {1040, 1203, 1226, 1205, 1969, 1927}
 _WORD = re.compile(r"[^\W_]+")
 _PROPERTY_NAME = re.compile(r"(?<=[?&;])[A-Za-z_.]+ *=(?=[^&;=])")
 _SHORTEST_FRAGMENT = 4

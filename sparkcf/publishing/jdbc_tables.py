@@ -11,6 +11,8 @@ from sparkcf.publishing.database import Connection, Database
 from sparkcf.publishing.sink import LATEST, RUN_DATE
 from sparkcf.runtime.progress import log
 
+# Replacing a view waits for its readers' transactions, and new readers queue behind it.
+VIEW_TIMEOUT_SECONDS = 60
 # A view's definition keeps this alias, and so shows who made the view.
 _VIEW_ALIAS = "sparkcf_latest_date"
 # MariaDB's and MySQL's names for Unicode text that heeds case and trailing spaces.
@@ -123,7 +125,8 @@ class JdbcTables:
                 return
         self._run(
             f"CREATE OR REPLACE VIEW {self._table(view)} AS "
-            f"SELECT * FROM {self._table(table)} {_VIEW_ALIAS} WHERE {self._is(day)}"
+            f"SELECT * FROM {self._table(table)} {_VIEW_ALIAS} WHERE {self._is(day)}",
+            VIEW_TIMEOUT_SECONDS,
         )
 
     def _mysql_options(self) -> str:
@@ -145,9 +148,9 @@ class JdbcTables:
         with self._connection() as connection:
             return connection.column(query + where, self._database.schema_name or "", *values)
 
-    def _run(self, statement: str) -> None:
+    def _run(self, statement: str, timeout_seconds: int | None = None) -> None:
         with self._connection() as connection:
-            connection.execute(statement)
+            connection.execute(statement, timeout_seconds)
 
     @contextmanager
     def _connection(self) -> Iterator[Connection]:

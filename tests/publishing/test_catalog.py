@@ -6,6 +6,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
+from pyspark.errors import AnalysisException
 
 from sparkcf.errors import OutputError
 from sparkcf.publishing import catalog_tables, layout
@@ -128,6 +129,19 @@ def test_files_that_a_killed_write_left_do_not_join_the_date(spark, table, two_d
     shutil.copytree(folder / f"run_date={DAY_2}", task)
     catalog_tables.replace_date(spark, two_dates, DAY_2, recommendations(spark, 1), rows=1)
     assert rows(spark, table, "run_date", "user_id") == [(DAY_1, 1), (DAY_2, 0)]
+
+
+@pytest.mark.parametrize(
+    ("message", "exit_code"),
+    [
+        ("Unable to instantiate org.apache.hadoop.hive.ql.metadata.SessionHiveMetaStoreClient", 75),
+        ("MetaException(message:Permission denied: user=loader)", 2),
+    ],
+)
+def test_only_a_catalog_out_of_reach_says_try_again(message, exit_code):
+    with pytest.raises(OutputError) as refusal, catalog_tables.catalog_errors("music"):
+        raise AnalysisException(message)
+    assert refusal.value.exit_code == exit_code
 
 
 def test_a_table_by_key_keeps_its_lists(spark, warehouse):

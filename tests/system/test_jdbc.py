@@ -9,7 +9,8 @@ import pytest
 from pyspark.sql import functions as F
 
 from sparkcf.errors import OutputError, TryAgainError
-from sparkcf.publishing import jdbc, layout
+from sparkcf.publishing import jdbc, jdbc_tables, layout
+from sparkcf.publishing.database import Database
 from sparkcf.publishing.jdbc import JdbcSink
 from sparkcf.publishing.jdbc_tables import JdbcTables
 from sparkcf.publishing.publication import Publication
@@ -135,6 +136,19 @@ def test_two_dates_publish_at_once_and_the_view_and_retention_follow(spark, serv
         server.sql(f"CREATE VIEW {SCHEMA}.{ITEMS}_latest AS SELECT 'theirs' AS made_by")
         second.point_latest(BOTH, DAY_2)
         assert server.sql(f"SELECT * FROM {SCHEMA}.{ITEMS}_latest") == ["theirs"]
+
+
+def test_a_reader_that_holds_the_view_cannot_hang_the_run(spark, server, warehouse, monkeypatch):
+    copy(spark, warehouse, DAY_1, recommendations(spark, 2))
+    sink = JdbcSink(spark, warehouse, DAY_2, "out")
+    sink.point_latest([ITEMS], DAY_1)
+    monkeypatch.setattr(jdbc_tables, "VIEW_TIMEOUT_SECONDS", 1)
+    database = Database(spark, warehouse)
+    with closing(JdbcTables(database).begin()) as reader:
+        reader.column(f"SELECT user_id FROM {database.table(f'{ITEMS}_latest')}")
+        with pytest.raises(TryAgainError):
+            sink.point_latest([ITEMS], DAY_2)
+    assert counts(server, f"{ITEMS}_latest") == ["2026-03-01|2"]
 
 
 @on_postgres
