@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from sparkcf.errors import InputError
 from sparkcf.matrix.interactions import InteractionMatrix
-from sparkcf.models.catalogue import Catalogue, names_of
+from sparkcf.models.catalogue import names_of
 from sparkcf.models.saving import stage_model
 from sparkcf.pipeline.job import Job
 from sparkcf.pipeline.results import stage_results
@@ -26,6 +26,7 @@ from sparkcf.settings.validation import flattened, validated
 
 # A file, folder, glob or `table:NAME`; several of them; or a DataFrame.
 Input = str | Path | Sequence[str | Path] | DataFrame
+UNUSED: Any = None
 _MADE_BY = {
     "item": (layout.ITEM_NEIGHBOURS, layout.ITEM_RECOMMENDATIONS, layout.MODEL_OF["item"]),
     "user": (layout.USER_NEIGHBOURS, layout.USER_RECOMMENDATIONS, layout.MODEL_OF["user"]),
@@ -58,10 +59,9 @@ def run(
         with job.stages.timed("reading"):
             names = job.inputs.names(items)
             training, scored = _read(job, publication, families, input, history)
-            catalogue = Catalogue.of(training, closed=chosen.filter.top_items is not None)
-            rules = read_rules(job, catalogue.ids)
+            rules = read_rules(job, training.item_ids, items)
         fitted = fit_models(
-            job, publication, families, training, scored, catalogue, rules, names, neighbours_only
+            job, publication, families, training, scored, UNUSED, rules, names, neighbours_only
         )
         stage_results(job, publication, fitted, scored, rules, names, neighbours_only)
         with job.stages.timed("saving models"):

@@ -74,7 +74,7 @@ def recommend(
                 history = _history(part, own, loaded, input)
                 if part is job:
                     job.check_input(publication, saved)
-                own_rules = read_rules(part, loaded[0].catalogue.ids)
+                own_rules = read_rules(part, loaded[0].catalogue.ids, items, own[0])
             if isinstance(loaded[-1], UserModel):
                 check_user_work(loaded[-1].catalogue, history, part.settings.engine.max_pairs)
             stage_results(part, publication, loaded, history, own_rules, names)

@@ -6,10 +6,22 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Protocol
 
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
 from sparkcf.publishing.records import Readable, Record
+
+
+@dataclass(frozen=True)
+class StagedTable:
+    """One table's new rows, as a sink takes them."""
+
+    schema: StructType
+    rows: int
+    frame: Callable[[], DataFrame]
+
+    def read(self, spark: SparkSession) -> DataFrame:
+        return self.frame()
 
 
 @dataclass(frozen=True)

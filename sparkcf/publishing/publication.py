@@ -2,9 +2,8 @@
 
 import re
 import secrets
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack, nullcontext, suppress
 from datetime import UTC, date, datetime
 from functools import partial
 from threading import Lock
@@ -24,7 +23,7 @@ from sparkcf.publishing.catalog_output import CatalogOutput
 from sparkcf.publishing.folder_output import FolderOutput
 from sparkcf.publishing.jdbc import JdbcSink
 from sparkcf.publishing.locations import CATALOG_PREFIX, is_catalog
-from sparkcf.publishing.output import Change, Output
+from sparkcf.publishing.output import Change, Output, StagedTable
 from sparkcf.publishing.parquet import parquet_bytes
 from sparkcf.publishing.records import (
     DamagedError,
@@ -35,23 +34,11 @@ from sparkcf.publishing.records import (
 )
 from sparkcf.publishing.retention import remove_old_dates
 from sparkcf.publishing.sink import WAREHOUSE_TABLES, Sink
-from sparkcf.publishing.views import point_views
+from sparkcf.publishing.views import LatestViews
 from sparkcf.runtime.spark_errors import JVM_ERRORS
 from sparkcf.settings.warehouse import WarehouseSettings
 
 _NO_ROOM = re.compile(r"No space left on device|Disk quota exceeded|QuotaExceededException")
-
-
-@dataclass(frozen=True)
-class StagedTable:
-    """One table's new rows, as a sink takes them."""
-
-    schema: StructType
-    rows: int
-    frame: Callable[[], DataFrame]
-
-    def read(self, spark: SparkSession) -> DataFrame:
-        return self.frame()
 
 
 class Publication:
@@ -167,6 +154,10 @@ class Publication:
         tables = {} if users is None else {"users": users}
         self.stage_saved(layout.HISTORY, {layout.ITEMS_FILE: parquet_bytes(items)}, tables)
 
+    def staged_rows(self, name: str) -> DataFrame:
+        """A table that was staged, read back without computing it again."""
+        return self.output.read_table(name, self._schemas[name], published=False)
+
     def has_staged(self, name: str) -> bool:
         return name in self._counts or name in self._saved
 
@@ -198,9 +189,18 @@ class Publication:
                 self.output.check_schema(name, schema)
             for sink in sinks:
                 sink.prepare(self._tables(results, published=False))
+        # A catalog shows a partition while it is being overwritten, and a transaction does not.
+        catalogs = [sink for sink in sinks if isinstance(sink, CatalogSink)]
+        in_catalog = is_catalog(self.output.stored.location)
+        views = partial(LatestViews, self.output, names=results, run_date=self._run_date)
+        is_overwritten = earlier and results and (catalogs or in_catalog)
+        with (
+            views(catalogs).stepped_back() if is_overwritten else nullcontext(),
+            self.output.errors(),
+        ):
             self.output.publish(Change(staged, dropped, carried, evaluation, finished, fill))
-        if sinks or is_catalog(self.output.stored.location):
-            point_views(self.output, sinks, results, self._run_date)
+        if sinks or (results and in_catalog):
+            views(sinks).advance()
         if self._keep_dates and not evaluation:
             remove_old_dates(self.output, self._sinks, self._keep_dates, self._run_date)
         return final

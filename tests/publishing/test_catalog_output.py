@@ -63,7 +63,8 @@ def test_reruns_backfills_and_expiry(spark, database):
 @pytest.mark.system
 def test_an_interrupted_commit_leaves_no_record_and_a_rerun_mends_it(spark, database, monkeypatch):
     output, replace_date = f"table:{database}", catalog_tables.replace_date
-    publish(spark, output, DAY_1, 2, [ITEMS, USERS])
+    publish(spark, output, DAY_1, 1)
+    publish(spark, output, DAY_2, 2, [ITEMS, USERS])
 
     def mortal(spark, table, *more, **options):
         replace_date(spark, table, *more, **options)
@@ -72,11 +73,13 @@ def test_an_interrupted_commit_leaves_no_record_and_a_rerun_mends_it(spark, data
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(catalog_tables, "replace_date", mortal)
-        publish(spark, output, DAY_1, 3)
-    assert CatalogDatabase(spark, output).dates() == []
+        publish(spark, output, DAY_2, 3)
+    assert CatalogDatabase(spark, output).dates() == [DAY_1]
+    assert rows(spark, f"{database}.{ITEMS}_latest") == [(DAY_1, 0)]
     dead = f"sparkcf_staging_01234567_20260301_{ITEMS}"
     spark.sql(f"CREATE TABLE {database}.{dead} (x int) USING parquet")
-    record = publish(spark, output, DAY_1, 1)
+    record = publish(spark, output, DAY_2, 1)
+    assert rows(spark, f"{database}.{ITEMS}_latest") == [(DAY_2, 0)]
     assert {name: own["rows"] for name, own in record["tables"].items()} == {ITEMS: 1, USERS: 2}
     assert dead not in tables(spark, database)
 
