@@ -9,7 +9,8 @@ from sparkcf.cli.synthetic import Shape, generate
 from sparkcf.settings.job import Settings
 from sparkcf.settings.loading import chosen_settings
 from sparkcf.settings.validation import declared, validated
-from tests import settings_reference
+from tests import reference, settings_reference
+import sparkcf
 
 
 def test_the_settings_page_is_current():
@@ -29,7 +30,7 @@ def test_links_and_named_settings_exist(project):
 
 def test_recipes_are_valid(project):
     recipes = [validated(Settings, chosen_settings(path)) for path in project.glob("conf/*.toml")]
-    assert len(recipes) == 2
+    assert len(recipes) == 3
 
 
 @pytest.fixture
@@ -68,3 +69,19 @@ def test_the_readme_commands_run(project, command, lastfm_lookalike):
 def test_the_python_examples_run(project, spark, lastfm_lookalike, capsys, page):
     exec(examples(project / page, "python", lastfm_lookalike), {"spark": spark})
     assert "neighbour_id" in capsys.readouterr().out
+
+
+def test_the_serving_example_runs(project, spark, lastfm_lookalike, capsys):
+    plays = lastfm_lookalike / "data/lastfm-2k/user_artists.dat"
+    sparkcf.run(spark, plays, lastfm_lookalike / "out", models="item")
+    exec(examples(project / "docs/serving.md", "python", lastfm_lookalike), {})
+    assert capsys.readouterr().out.count("Neighbour(") == 3
+
+
+def test_the_worked_example_has_the_right_candidates(project):
+    page = (project / "docs/architecture.md").read_text("utf-8")
+    plays = {"ann": "AB", "bob": "ABC", "cat": "AC", "dan": "AD"}
+    near = reference.item_neighbours({u: dict.fromkeys(own, 1) for u, own in plays.items()})
+    rows = re.findall(r"\| \d \| (\w) \| (\w) \| ([\d.]+) \| (\d) \|", page)
+    expected = [(i, j, f"{s:.3g}", str(n)) for i, j, s, n, _ in reference.neighbour_rows(near)]
+    assert sorted(rows) == sorted(expected)

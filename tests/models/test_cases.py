@@ -1,5 +1,6 @@
 """Faults that other recommenders have had, in both models."""
 
+from sparkcf.cli.synthetic import Shape, generate
 import random
 
 import pytest
@@ -226,3 +227,16 @@ def test_own_column_names_caps_and_saving_over_a_model(spark, tmp_path):
 def test_a_cap_beyond_any_data_is_refused_by_name():
     with pytest.raises(SettingsError, match="max_item_listeners"):
         UserKNN(max_item_listeners=10**30)
+
+
+def test_accurate_chooses_the_same_for_any_partitioning_and_can_be_pinned(spark):
+    table = generate(Shape(users=400, items=150, draws=14, groups=5), seed=3)
+    plays = frame(spark, zip(*table.to_pydict().values(), strict=True))
+    with ItemKNN("accurate").fit(plays) as model:
+        chosen, lists = model.chosen, model.recommend(plays, n=3).collect()
+    assert chosen.keys() == {"walk", "popularity_penalty"} and set(chosen.values()) != {0.2}
+    with ItemKNN("accurate", block_size=5000).fit(plays.repartition(3)) as model:
+        assert model.chosen == chosen
+    with ItemKNN("accurate", **chosen).fit(plays) as pinned:
+        assert pinned.chosen == {}
+        assert_rows(pinned.recommend(plays, n=3), lists)

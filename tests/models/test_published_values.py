@@ -77,5 +77,21 @@ def test_accuracy_on_the_holdout(spark, real_data):
     print(ndcg)
     defaults = [ndcg[model] for model in ("popular", "user", "item")]
     assert defaults == pytest.approx([0.078, 0.135, 0.159], abs=0.005)
-    assert ndcg["item (accurate)"] >= 0.243
+    assert ndcg["item (accurate)"] >= 0.252
     assert ndcg["user (accurate)"] >= 0.203
+
+
+@pytest.mark.system
+@pytest.mark.parametrize(
+    ("name", "preset", "cutoff", "to_beat"),
+    [
+        ("gowalla", "accurate", 20, {"recall": 0.1830, "ndcg": 0.1554}),  # LightGCN
+        ("amazon-beauty", "next", 10, {"hit_rate": 0.060, "ndcg": 0.039}),  # past SASRec+
+    ],
+)
+def test_the_presets_beat_published_neural_models(spark, real_data, name, preset, cutoff, to_beat):
+    train, test = (real_data / name / f"{part}.parquet" for part in ("train", "test"))
+    options = {"models": "item", "preset": preset, "settings": {"evaluate.cutoffs": [cutoff]}}
+    results = sparkcf.evaluate(spark, train, test=test, **options)["results"]
+    measured = {row["metric"]: row["value"] for row in results if row["model"] == "item"}
+    assert all(measured[metric] >= least for metric, least in to_beat.items()), measured
