@@ -12,7 +12,7 @@ from sparkcf.errors import OutputError, TryAgainError
 from sparkcf.publishing import layout
 from sparkcf.publishing.hadoop_folder import HadoopFolder
 from sparkcf.publishing.latest import named_date, update_latest
-from sparkcf.publishing.locations import is_catalog, literal
+from sparkcf.publishing.locations import is_catalog
 from sparkcf.publishing.output import Change
 from sparkcf.publishing.overlap import refuse_overlap
 from sparkcf.publishing.parquet import data_files, read_footer, stored_types, write_parquet
@@ -123,7 +123,7 @@ class FolderOutput:
 
     def read_table(self, name: str, schema: StructType, published: bool) -> DataFrame:
         path = layout.partition(name, self._day) if published else self._staged_path(name)
-        return self._spark.read.schema(schema).parquet(literal(self._folder.at(path)))
+        return self._spark.read.schema(schema).parquet(self._folder.pattern(path))
 
     def publish(self, change: Change) -> None:
         folder, record = self._folder, layout.record_path(self._day, change.evaluation)

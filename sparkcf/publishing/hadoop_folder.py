@@ -7,6 +7,7 @@ from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 
+from sparkcf.errors import InputError
 from sparkcf.publishing import layout
 from sparkcf.publishing.file_system import FileSystem
 from sparkcf.publishing.locations import literal, refuse_credentials
@@ -39,11 +40,20 @@ class HadoopFolder:
     def read_bytes(self, relative: str) -> bytes:
         return self.storage.read_bytes(self.at(relative))
 
+    def pattern(self, relative: str) -> str:
+        """The path as Spark's readers want it, which take every path for a glob."""
+        uri = self.storage.qualified(self.at(relative))
+        if literal(uri) != uri and ":" in re.sub(r"^\w+:(//[^/]*)?", "", uri):
+            raise InputError(
+                f"Spark cannot read from {self.location}, because Hadoop refuses a path that has "
+                "both a colon and one of * ? [ ] { } \\. Rename the folder."
+            )
+        return literal(uri)
+
     def open_table(self, relative: str) -> Callable[[], DataFrame]:
         """Spark lists the files now, so reading fails if a rerun has replaced them since."""
-        uri = self.storage.qualified(self.at(relative))
         try:
-            frame = self.storage.spark.read.parquet(literal(uri))
+            frame = self.storage.spark.read.parquet(self.pattern(relative))
         except JVM_ERRORS as error:
             raise OSError(reason(error)) from error
         return lambda: frame

@@ -30,6 +30,15 @@ def test_one_date_has_one_run_and_other_dates_go_ahead(spark, tmp_path):
     assert latest(tmp_path) == DAY_2
 
 
+def test_a_week_is_backfilled_at_once(spark, tmp_path):
+    days = [DAY_1.replace(day=day) for day in range(1, 8)]
+    with ThreadPoolExecutor(len(days)) as pool:
+        for _ in ("runs", "reruns"):
+            list(pool.map(lambda day: publish_files(spark, tmp_path / "out", day), days))
+            assert latest(tmp_path / "out") == days[-1]
+    assert HadoopFolder(spark, str(tmp_path / "out")).dates() == days
+
+
 def test_a_lock_without_a_date_holds_every_date_until_it_expires(spark, tmp_path):
     owner = "Elsewhere.999999999.0123456789.89abcdef"  # as release 0.1.0 names them
     theirs, staging = tmp_path / f"_lock.{owner}", tmp_path / f"_staging.{owner}"

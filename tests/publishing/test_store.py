@@ -61,6 +61,14 @@ def test_a_runs_models_are_those_that_its_record_names(spark, tmp_path):
         opened.tables["neighbours"]
 
 
+def test_a_path_that_hadoop_cannot_read_gets_a_remedy(spark, tmp_path):
+    folder = shutil.copytree(RELEASE / "saved-user-model", tmp_path / "10:00[1]")
+    with pytest.raises(InputError, match="Rename the folder"):
+        find_saved(spark, str(folder), None, None)
+    renamed = folder.rename(tmp_path / "10:00")
+    assert find_saved(spark, str(renamed), None, None)["user"].tables["plays"].count() == 289
+
+
 def test_a_newer_format_is_refused(tmp_path):
     (tmp_path / layout.MODEL_FILE).write_text(json.dumps({"format_version": 99}))
     with pytest.raises(InputError, match="Upgrade sparkcf"):

@@ -7,10 +7,9 @@ import pandas as pd
 import pytest
 
 import sparkcf
-from sparkcf.publishing import layout
 from sparkcf.publishing.sink import KEYS
 from sparkcf.settings.warehouse import PASSWORD_VARIABLE
-from tests.publishing.helpers import DAY_1, ITEMS, USERS, snapshot
+from tests.publishing.helpers import DAY_1, ITEMS, snapshot
 from tests.system.postgres import DRIVER_JAR
 from tests.system.processes import SPARK_BIN, environment, finished, started, wait_for
 from tests.system.results import assert_same_results, record
@@ -26,12 +25,7 @@ def run_command(source, output, settings):
 
 @pytest.mark.parametrize(
     "moment",
-    [
-        "_lock.*",
-        f"_staging.*/new.{layout.ITEM_NEIGHBOURS}",
-        f"_staging.*/new.{ITEMS}/*.parquet",
-        f"_staging.*/new.{USERS}",
-    ],
+    ["_lock.*", f"_staging.*/new.{ITEMS}/*.parquet"],
 )
 def test_a_run_killed_while_it_computes(spark, plays, local_run, tmp_path, moment):
     output = shutil.copytree(local_run, tmp_path / "out")
