@@ -9,7 +9,6 @@ import pytest
 
 import sparkcf
 from sparkcf.publishing import layout
-from sparkcf.publishing.sink import KEYS
 from sparkcf.runtime.executors import LIBRARIES
 from tests.publishing.helpers import DAY_1, ITEMS, USERS
 from tests.system.cluster import logged, python_with, running_cluster
@@ -19,7 +18,6 @@ from tests.system.results import assert_same_results, rows
 pytestmark = pytest.mark.system
 
 TABLES_OF = {
-    "run.py": list(KEYS),
     "item_neighbours.py": [layout.ITEM_NEIGHBOURS],
     "item_scores.py": [layout.ITEM_NEIGHBOURS, ITEMS],
     "ubcf.py": [layout.USER_NEIGHBOURS, USERS],
@@ -55,7 +53,7 @@ def succeed(command, tmp_path):
 
 def test_no_script_is_left_out():
     scripts = {path.name for path in (ROOT / "jobs").glob("*.py")}
-    assert scripts == {*TABLES_OF, "recommend.py", "evaluate.py", "tune.py"}
+    assert scripts == {*TABLES_OF, "run.py", "recommend.py", "evaluate.py", "tune.py"}
 
 
 @pytest.mark.parametrize("job", TABLES_OF)

@@ -7,6 +7,7 @@ import venv
 
 import pytest
 
+from tests.system.processes import QUICK_JVM, environment
 from tests.tables import published
 
 pytestmark = pytest.mark.system
@@ -21,7 +22,8 @@ def install(tmp_path):
     (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
 
     def run(*command):
-        return subprocess.run(command, cwd=tmp_path, check=True, stdout=subprocess.PIPE, text=True)
+        options = {"cwd": tmp_path, "env": environment(SPARK_SUBMIT_OPTS=QUICK_JVM)}
+        return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options)
 
     def installed(source):
         python = home / "bin/python"
