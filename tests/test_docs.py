@@ -5,12 +5,12 @@ import shlex
 
 import pytest
 
+import sparkcf
 from sparkcf.cli.synthetic import Shape, generate
 from sparkcf.settings.job import Settings
 from sparkcf.settings.loading import chosen_settings
 from sparkcf.settings.validation import declared, validated
 from tests import reference, settings_reference
-import sparkcf
 
 
 def test_the_settings_page_is_current():

@@ -138,7 +138,9 @@ def test_ids_match_in_any_type_and_unknown_ones_change_nothing():
 def test_a_model_of_the_first_release_serves_its_stored_rows(run):
     recommender, lines = Recommender.load(RELEASE / run), (RELEASE / "plays.csv").read_text()
     histories = reference.merged(map(int, line.split(",")) for line in lines.split()[1:])
-    rows = [(user, *row) for user, own in histories.items() for row in recommender.recommend(own, 5)]
+    rows = [
+        (user, *row) for user, own in histories.items() for row in recommender.recommend(own, 5)
+    ]
     assert_rows(rows, published(RELEASE / run, LISTS, COLUMNS))
 
 

@@ -32,15 +32,15 @@ def accumulate(
     queries: CsrArrays,
     row: int,
     target: CsrArrays,
-    values: np.ndarray | None,
-    totals: np.ndarray,
+    sums: np.ndarray | None,
+    counts: np.ndarray,
     touched: np.ndarray,
 ) -> int:
-    """Add a query's products (without values, its overlaps) to `totals`.
+    """For one query, count the features shared with each target, and add up their products.
 
-    Returns how many columns it listed in `touched`, or -1 where it is cheaper to visit them all.
-    A column whose sum passes through zero may be listed twice.
+    Returns how many targets it listed in `touched`, or -1 where it is cheaper to visit them all.
     """
+    values = target.data
     features, starts, columns = queries.indices, target.indptr, target.indices
     first, last = queries.indptr[row], queries.indptr[row + 1]
     listed = 0
@@ -51,26 +51,30 @@ def accumulate(
         coming = starts[unsigned(features[unsigned(min(entry + LOOK_AHEAD, final))])]
         for line in range(4):
             prefetch(columns, coming + 16 * line)
-            if values is not None:
+            if sums is not None:
                 prefetch(values, coming + 16 * line)
                 prefetch(values, coming + 16 * line + 8)
 
         feature = features[unsigned(entry)]
         begin, end = starts[unsigned(feature)], starts[unsigned(feature + 1)]
-        if values is not None:
+        if sums is not None:
             weight = queries.data[unsigned(entry)]
-        if listed >= 0 and 2 * (listed + end - begin) > len(totals):
+        if listed >= 0 and 2 * (listed + end - begin) > len(counts):
             listed = -1
         if listed < 0:
             for at in range(unsigned(begin), unsigned(end)):
-                totals[np.uint32(columns[at])] += 1 if values is None else weight * values[at]
+                counts[np.uint32(columns[at])] += 1
+                if sums is not None:
+                    sums[np.uint32(columns[at])] += weight * values[at]
         else:
             for at in range(unsigned(begin), unsigned(end)):
                 column = np.uint32(columns[at])
-                total = totals[column]
+                count = counts[column]
                 touched[unsigned(listed)] = column
-                listed += total == 0
-                totals[column] = total + (1 if values is None else weight * values[at])
+                listed += count == 0
+                counts[column] = count + 1
+                if sums is not None:
+                    sums[column] += weight * values[at]
     return listed
 
 
@@ -137,10 +141,7 @@ def top_ratios(
 ) -> None:
     """Offer each query's similarities to `top`. Binary data needs no `sums`, only the counts."""
     for row in range(len(queries.indptr) - 1):
-        if sums is not None:
-            accumulate(queries, row, target, target.data, sums, touched)
-            exclude(excluded, row, sums)
-        listed = accumulate(queries, row, target, None, counts, touched)
+        listed = accumulate(queries, row, target, sums, counts, touched)
         exclude(excluded, row, counts)
         offer_ratios(row, listed, labels, ratio, sums, counts, touched, pool, top)
 
@@ -148,7 +149,7 @@ def top_ratios(
 def products_at(queries: Csr, target: Csr, width: int, wanted: Csr) -> np.ndarray:
     """The entries of queries times target that `wanted` lists."""
     result = np.empty(wanted.nnz)
-    scratch = np.zeros(width), np.empty(width, np.int32)
+    scratch = np.zeros(width), *np.zeros((2, width), np.int32)
     _sample(
         CsrArrays.of(queries), CsrArrays.of(target), CsrArrays.of(wanted, False), *scratch, result
     )
@@ -161,12 +162,14 @@ def _sample(
     target: CsrArrays,
     wanted: CsrArrays,
     sums: np.ndarray,
+    counts: np.ndarray,
     touched: np.ndarray,
     result: np.ndarray,
 ) -> None:
     for row in range(len(queries.indptr) - 1):
         if wanted.indptr[row] < wanted.indptr[row + 1]:
-            listed = accumulate(queries, row, target, target.data, sums, touched)
+            listed = accumulate(queries, row, target, sums, counts, touched)
             for entry in range(wanted.indptr[row], wanted.indptr[row + 1]):
                 result[entry] = sums[np.uint32(wanted.indices[entry])]
             clear(sums, touched, listed)
+            clear(counts, touched, listed)

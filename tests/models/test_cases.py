@@ -1,6 +1,5 @@
 """Faults that other recommenders have had, in both models."""
 
-from sparkcf.cli.synthetic import Shape, generate
 import random
 
 import pytest
@@ -15,6 +14,7 @@ from sparkcf import (
     UserKNN,
     read_interactions,
 )
+from sparkcf.cli.synthetic import Shape, generate
 from tests import reference
 from tests.tables import LIST_COLUMNS, assert_rows, frame, write_csv
 

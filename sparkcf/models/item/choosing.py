@@ -139,7 +139,9 @@ def _judge(
     ideal = discounts.cumsum()[np.minimum(test.lengths, CUTOFF) - 1]
 
     def quality(trial: ItemSettings) -> np.ndarray:
-        divisors = replace(scorer, settings=trial).popularity_divisors(shortlist.indices)
+        divisors = replace(scorer, settings=trial).popularity_divisors(np.arange(width))[
+            shortlist.indices
+        ]
         scores = ((1 - float(trial.walk)) * by_learned + float(trial.walk) * by_walk) / divisors
         rank = ranks(shortlist.with_data(scores), signed=True)
         hits = is_hit & (rank < CUTOFF)

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from sparkcf.kernels.ridge import fit_weights, system_sizes
 from sparkcf.kernels.selection import ranked
 from sparkcf.kernels.similarity import Similarity
-from sparkcf.kernels.sparse import Csr, stacked
+from sparkcf.kernels.sparse import Csr, numbering, stacked
 from sparkcf.kernels.weighting import Corpus, weighted
 from sparkcf.matrix.planning import runs_within
 from sparkcf.models.item.comparison import Comparison
@@ -36,10 +37,19 @@ class Learner:
     mean_input: float  # inputs are divided by it, so that the ridge means the same on any data
     block_size: int
 
+    @cached_property
+    def by_popularity(self) -> np.ndarray:
+        """The items, the most popular first. The regressions number them in this order."""
+        return np.argsort(-self.corpus.listeners, kind="stable").astype(np.int32)
+
     def slab(self, plays: Csr) -> Slab:
         inputs = weighted(plays, self.settings.learned_weighting, self.corpus, "items")
-        by_user = inputs.with_data(inputs.data_or_ones / self.mean_input)
-        return by_user, by_user.transposed(len(self.corpus.listeners))
+        inputs, width = (
+            inputs.with_data(inputs.data_or_ones / self.mean_input),
+            len(self.by_popularity),
+        )
+        by_item = inputs.relabelled(numbering(self.by_popularity, width)).transposed(width)
+        return by_item.transposed(len(plays)), by_item
 
     def candidate_counts(self) -> np.ndarray:
         """How many candidates each item gets at most. A rare item cannot determine many weights."""
@@ -53,10 +63,11 @@ class Learner:
         """`slabs` reads all training users. It is called once for each group of items that fits."""
         candidates = candidates.head(self.candidate_counts()[candidates.items])
         candidates = candidates.keep(candidates.matrix.lengths > 0)
+        place_of = numbering(self.by_popularity, len(self.by_popularity))
         fitted = [
             fit_weights(
-                candidates.items[group],
-                candidates.matrix.between(group[0], group[-1] + 1),
+                place_of[candidates.items[group]],
+                candidates.matrix.between(group[0], group[-1] + 1).relabelled(place_of),
                 slabs(),
                 len(self.corpus.listeners),
                 self.settings.ridge,
@@ -64,4 +75,6 @@ class Learner:
             )
             for group in runs_within(system_sizes(candidates.matrix), 2 * self.block_size)
         ]
-        return ItemRows(candidates.items, ranked(stacked(fitted), signed=True))
+        return ItemRows(
+            candidates.items, ranked(stacked(fitted).relabelled(self.by_popularity), signed=True)
+        )
