@@ -26,7 +26,6 @@ from sparkcf.settings.validation import flattened, validated
 
 # A file, folder, glob or `table:NAME`; several of them; or a DataFrame.
 Input = str | Path | Sequence[str | Path] | DataFrame
-UNUSED: Any = None
 _MADE_BY = {
     "item": (layout.ITEM_NEIGHBOURS, layout.ITEM_RECOMMENDATIONS, layout.MODEL_OF["item"]),
     "user": (layout.USER_NEIGHBOURS, layout.USER_RECOMMENDATIONS, layout.MODEL_OF["user"]),
@@ -61,7 +60,7 @@ def run(
             training, scored = _read(job, publication, families, input, history)
             rules = read_rules(job, training.item_ids, items)
         fitted = fit_models(
-            job, publication, families, training, scored, UNUSED, rules, names, neighbours_only
+            job, publication, families, training, scored, rules, names, neighbours_only
         )
         stage_results(job, publication, fitted, scored, rules, names, neighbours_only)
         with job.stages.timed("saving models"):

@@ -68,7 +68,7 @@ def stage_ranked(
         log.warning("%s", warning)
         job.record.setdefault("warnings", []).append(warning)
     if job.settings.output.one_row_per_key:
-        by_key = _one_row_per_key(publication.output.read_table(name, table.schema, False), rows)
+        by_key = _one_row_per_key(publication.staged_rows(name), rows)
         publication.stage_table(name + layout.BY_KEY, by_key, allow_empty=True)
     return rows
 

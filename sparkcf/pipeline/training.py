@@ -4,7 +4,7 @@ import pyarrow as pa
 
 from sparkcf.matrix.interactions import InteractionMatrix
 from sparkcf.models.base import Model
-from sparkcf.models.catalogue import Catalogue, names_of
+from sparkcf.models.catalogue import names_of
 from sparkcf.models.fitter import Fitter
 from sparkcf.models.rules import Rules
 from sparkcf.models.work import check_item_work, check_user_work
@@ -21,7 +21,6 @@ def fit_models(
     families: list[str],
     training: InteractionMatrix,
     scored: InteractionMatrix,
-    catalogue: Catalogue,
     rules: Rules,
     names: pa.Table | None,
     neighbours_only: bool,
