@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import date
 from math import isnan
-from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -12,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from sparkcf.errors import InputError, SettingsError
+from sparkcf.kernels.one_user import ListMaker, make_list
 from sparkcf.kernels.sparse import Csr, indptr_of
 from sparkcf.models.catalogue import Catalogue
 from sparkcf.models.item.rows import stored_weights
@@ -62,7 +62,8 @@ class Recommender:
         )
         weights = stored_weights(saved.tables["weights"], catalogue.ids)
         permitted = weights.keep(self._request.permitted[weights.items])
-        self._blocks = [CandidateBlock(permitted, self._scorer)]
+        self._block = CandidateBlock(permitted, self._scorer)
+        self._idle_makers: list[ListMaker] = []  # a call takes one, and then puts it back
 
         # Read now, because tonight's run may replace the files.
         table = saved.tables["neighbours"].select(
@@ -76,9 +77,7 @@ class Recommender:
         self._support = table["support"].to_numpy()[order]
 
         # Lays the weights out and loads the kernels, so that the first real call is quick too.
-        self.recommend(
-            dict.fromkeys(self._ids[:1], 1), len(catalogue), segments=[] if has_segments else None
-        )
+        self.recommend(dict.fromkeys(self._ids[:1], 1), segments=[] if has_segments else None)
 
     @classmethod
     def load(
@@ -121,7 +120,7 @@ class Recommender:
         n: int = 10,
         *,
         times: Iterable[float] | None = None,
-        blocked: Iterable[Any] = (),
+        blocked: Iterable[Any] | None = None,
         segments: Iterable[Any] | None = None,
     ) -> list[Recommendation]:
         """The best n items for a history: {item: value}, or a list of items that each count 1.
@@ -130,14 +129,19 @@ class Recommender:
         number for each item. `blocked` items are never recommended. `segments` are the user's,
         for a run with `recommend.item_segments`.
         """
-        request = replace(self._request, n=min(_length(n), self._request.n))
-        user = self._reader.user(history, times, blocked, segments)
-        _, top, reasons = self._scorer.lists(request, user, lambda: self._blocks)
-        assert reasons is not None
-        ids, names, found = self._ids, self._names, top.found[0]
-        rows = zip(
-            *(row[0, :found].tolist() for row in (top.labels, top.scores, reasons)), strict=True
+        plays, moments, excluded, own_segments = self._reader.read(
+            history, times, blocked, segments
         )
+        inputs = self._scorer.inputs(plays, self._request.column_of, moments)
+        if not self._request.allow_seen:
+            excluded = np.concatenate((excluded, plays.indices))
+        maker = self._maker(min(_length(n), self._request.n))
+        found = make_list(maker, inputs.indices, inputs.data_or_ones, excluded, own_segments)
+        columns = (maker.top.labels, maker.top.scores, maker.reasons)
+        rows = zip(*[column[0, :found].tolist() for column in columns], strict=True)
+        self._idle_makers.append(maker)
+
+        ids, names = self._ids, self._names
         return [
             Recommendation(ids[item], None, rank, "popular", None, names[item])
             if isnan(score)
@@ -161,8 +165,23 @@ class Recommender:
             for rank, (other, similarity, support) in enumerate(rows, 1)
         ]
 
+    def _maker(self, n: int) -> ListMaker:
+        """Scratch arrays that no other thread is using. Making them takes longer than a list."""
+        try:
+            maker = self._idle_makers.pop()
+        except IndexError:
+            maker = ListMaker.of(
+                self._block.layout,
+                self._block.weights.matrix,
+                self._block.row_of_item,
+                self._request.item_rules,
+                self._request.fillers,
+                self._scorer.signed,
+            )
+        return maker if maker.reasons.shape[1] == n else maker.for_length(n)
+
 
 def _length(n: int) -> int:
-    if not isinstance(n, Integral) or n < 1:
+    if not isinstance(n, int | np.integer) or n < 1:
         raise SettingsError(f"n cannot be {n!r}. Give a whole number from 1 up.")
     return int(n)

@@ -7,22 +7,11 @@ import numpy as np
 from sparkcf.kernels.jit import kernel, prefetch, unsigned
 from sparkcf.kernels.screen import Screen, free_group_places, mark_user, take_group_place
 from sparkcf.kernels.selection import NOISE, Top
-from sparkcf.kernels.sparse import Csr, CsrArrays
-
-
-def find_reasons(
-    history: Csr, top: Top, weights: Csr, row_of_item: np.ndarray, reasons: np.ndarray
-) -> None:
-    """Note the played item that adds most, for the listed items that `weights` has a row for.
-
-    Rows of `weights` are in order of rank, and of equal contributions the first wins.
-    """
-    played = np.zeros(len(row_of_item))
-    _find_reasons(CsrArrays.of(history), top, CsrArrays.of(weights), row_of_item, played, reasons)
+from sparkcf.kernels.sparse import CsrArrays
 
 
 @kernel
-def _find_reasons(
+def find_reasons(
     history: CsrArrays,
     top: Top,
     weights: CsrArrays,
@@ -30,6 +19,11 @@ def _find_reasons(
     played: np.ndarray,
     reasons: np.ndarray,
 ) -> None:
+    """Note the played item that adds most, for the listed items that `weights` has a row for.
+
+    Rows of `weights` are in order of rank, and of equal contributions the first wins. `played` is
+    scratch: a zero for each item.
+    """
     for user in range(len(history.indptr) - 1):
         for place in range(top.found[user]):
             first = weights.indptr[max(row_of_item[top.labels[user, place]], 0)]
@@ -64,14 +58,10 @@ class Fillers(NamedTuple):
     by_segment: CsrArrays  # each segment's positions in `items`, ascending
 
 
+@kernel
 def backfill(top: Top, fillers: Fillers, screen: Screen) -> None:
     """Fill short lists with the most popular items that the rules allow. Their score is NaN."""
-    if top.found.min(initial=top.labels.shape[1]) < top.labels.shape[1]:
-        _backfill(top, fillers, screen, np.empty(screen.items.segment_count, np.int64))
-
-
-@kernel
-def _backfill(top: Top, fillers: Fillers, screen: Screen, cursors: np.ndarray) -> None:
+    cursors = screen.cursors
     n, queues, segments = top.labels.shape[1], fillers.by_segment, screen.user_segments
     for user in range(len(top.found)):
         if top.found[user] == n:

@@ -53,6 +53,20 @@ class Queues(NamedTuple):
         return cls(starts, starts.copy(), np.zeros(len(starts)), np.empty_like(starts), slots)
 
 
+class Workspace(NamedTuple):
+    """The scratch arrays for scoring one block of candidates. Each user leaves them clean."""
+
+    queues: Queues
+    sums: np.ndarray  # of one stripe
+    reaching: np.ndarray  # the places in that stripe whose sum reaches the bar
+    pool: Pool
+
+    @classmethod
+    def of(cls, candidates: Candidates, top: Top) -> "Workspace":
+        stripe = np.zeros(STRIPE), np.empty(STRIPE + 1, np.uint32)
+        return cls(Queues.of(candidates.pieces), *stripe, Pool.serving(top))
+
+
 @kernel
 def _find_homes(queries: CsrArrays, pieces: Pieces, votes: np.ndarray, homes: np.ndarray) -> None:
     """A guess at the stripe where each query has most of its work."""
@@ -128,19 +142,18 @@ def _find_reaching(
 
 
 @kernel
-def _offer(
+def offer_scores(
     order: np.ndarray,
     queries: CsrArrays,
     scales: np.ndarray,
     candidates: Candidates,
     screen: Screen,
-    floor: float,
-    queues: Queues,
-    sums: np.ndarray,
-    reaching: np.ndarray,
-    pool: Pool,
+    workspace: Workspace,
     top: Top,
 ) -> None:
+    """Merge one block's candidates into the lists of the users in `order`."""
+    queues, sums, reaching, pool = workspace
+    floor = max(top.noise, LEAST_POSITIVE)
     pieces, labels, sizes = candidates
     bounds, reached = queues.bounds, queues.reached
     for user in order:
@@ -197,13 +210,10 @@ def top_scores(
     """
     top, rows = Top.nothing(len(queries), n, signed), CsrArrays.of(queries)
     scales = np.ones(len(queries)) if scales is None else scales
-    floor, pool = max(top.noise, LEAST_POSITIVE), Pool.serving(top)
-    sums, reaching = np.zeros(STRIPE), np.empty(STRIPE + 1, np.uint32)
     for block in blocks:
-        queues = Queues.of(block.pieces)
-        homes = np.zeros(len(queries), np.uint32)
-        _find_homes(rows, block.pieces, queues.bounds, homes)
-        order = homes.argsort()  # like users one after another find their pieces still in cache
-        _offer(order, rows, scales, block, screen, floor, queues, sums, reaching, pool, top)
-        del block, queues  # or they would stay in memory while the next block is built
+        workspace, homes = Workspace.of(block, top), np.zeros(len(queries), np.uint32)
+        _find_homes(rows, block.pieces, workspace.queues.bounds, homes)
+        # Like users one after another find their pieces still in cache.
+        offer_scores(homes.argsort(), rows, scales, block, screen, workspace, top)
+        del block, workspace  # or they would stay in memory while the next block is built
     return top

@@ -32,6 +32,7 @@ class Screen(NamedTuple):
     user_segments: CsrArrays
     is_excluded: np.ndarray  # by item
     is_member: np.ndarray  # by segment
+    cursors: np.ndarray  # by segment, for the backfill
     on_list: np.ndarray  # by group
 
     @classmethod
@@ -42,6 +43,7 @@ class Screen(NamedTuple):
             CsrArrays.of(user_segments, False),
             np.zeros(width, bool),
             np.zeros(items.segment_count, bool),
+            np.zeros(items.segment_count, np.int64),
             np.zeros(items.group_count, np.int64),
         )
 

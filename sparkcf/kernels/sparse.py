@@ -5,7 +5,7 @@ and it would reorder rows that are kept in order of rank.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,7 +44,7 @@ class Csr:
         return np.ones(self.nnz) if self.data is None else self.data
 
     def with_data(self, values: np.ndarray | None) -> "Csr":
-        return replace(self, data=values)
+        return Csr(self.indptr, self.indices, values)
 
     def spread(self, per_row: np.ndarray) -> np.ndarray:
         """One value a row, repeated for each of the row's entries."""
@@ -119,7 +119,7 @@ class Csr:
 
     def _without_negative(self, columns: np.ndarray) -> "Csr":
         if columns.min(initial=0) >= 0:
-            return replace(self, indices=columns)
+            return Csr(self.indptr, columns, self.data)
         given = NO_DATA if self.data is None else self.data
         indptr, kept = np.zeros_like(self.indptr), np.empty_like(given)
         sparse_loops.close_gaps(self.indptr, columns, given, indptr, kept)

@@ -57,12 +57,19 @@ class Catalogue:
         if self.liked_from is not None:
             items = items.append_column("ratings", [self.baseline.counts])
             items = items.append_column("rating_total", [self.baseline.totals])
+        # What a model of format version 1 lacks is infinite here, and JSON has no infinity.
+        of_ratings: dict[str, Any] = {
+            "liked_from": self.liked_from,
+            "scale": list(self.baseline.scale),
+        }
         return items, {
             "users": self.corpus.users,
             "lowest_value": self.lowest_value,
             "closed": self.closed,
-            "liked_from": self.liked_from,
-            "scale": list(self.baseline.scale),
+        } | {
+            key: value
+            for key, value in of_ratings.items()
+            if value is None or np.isfinite(value).all()
         }
 
     @classmethod
@@ -79,7 +86,7 @@ class Catalogue:
             description["lowest_value"],
             Baseline(column("ratings", "listeners"), column("rating_total", "total"), scale),
             description["closed"],
-            description.get("liked_from"),
+            description.get("liked_from", -np.inf if description["kind"] == "ratings" else None),
         )
 
 

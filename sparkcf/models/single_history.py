@@ -1,22 +1,28 @@
-"""Turns one history, given in Python, into the block that the pivot would have made of it."""
+"""Checks one history that is given in Python, and merges it as the pivot would."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
-from typing import Any
+from itertools import repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from sparkcf.errors import InputError
 from sparkcf.kernels.repeats import merge_repeats
-from sparkcf.kernels.sparse import Csr, empty
-from sparkcf.matrix.user_block import UserBlock
+from sparkcf.kernels.sparse import Csr
 from sparkcf.models.catalogue import Catalogue, require_non_negative
 from sparkcf.reading.single_id import as_id, as_integer
 from sparkcf.settings.models import ItemSettings
 
 LARGEST_VALUE = 1e50
-_ONE_USER, _WANTED, _NOTHING = pa.array([0]), np.ones(1, bool), empty(1)
+_NO_ITEMS, _THE_ONE_SEGMENT = np.empty(0, np.int32), np.zeros(1, np.int32)
+
+
+class History(NamedTuple):
+    plays: Csr  # one row, sorted by the model's columns
+    times: np.ndarray | None
+    blocked: np.ndarray
+    segments: np.ndarray
 
 
 class HistoryReader:
@@ -31,7 +37,10 @@ class HistoryReader:
 
     def columns(self, items: list[Any], argument: str) -> np.ndarray:
         """Each item's column, or -1 for one that the model does not know."""
-        columns = [self._column_of.get(item, -1) for item in items]
+        try:
+            columns = [*map(self._column_of.get, items, repeat(-1))]
+        except TypeError:  # an id that is a list or an array
+            columns = [-1] * len(items)
         if -1 in columns:  # it may be the same id in another type, such as "7" for 7
             columns = [
                 self._respelt(item, argument) if column < 0 else column
@@ -39,13 +48,13 @@ class HistoryReader:
             ]
         return np.array(columns, np.int32)
 
-    def user(
+    def read(
         self,
         history: Mapping[Any, float] | Iterable[Any],
         times: Iterable[float] | None,
-        blocked: Iterable[Any],
+        blocked: Iterable[Any] | None,
         segments: Iterable[Any] | None,
-    ) -> UserBlock:
+    ) -> History:
         items = _listed(history, "history")
         if isinstance(history, Mapping):
             values = self._values(items, list(history.values()))
@@ -60,32 +69,31 @@ class HistoryReader:
             moments = _numbers(range(len(items)) if times is None else list(times), items, "time")
 
         columns = self.columns(items, "history")
-        order = columns.argsort(kind="stable")
+        order = columns.argsort()
         # A count of zero is no play. An item that the model does not know is no evidence.
-        order = order[(columns[order] >= 0) & ((values[order] != 0) | (self._kind != "counts"))]
-        rows = _row(columns[order], values[order])
-        plays, moments, _ = merge_repeats(
-            rows, None if moments is None else moments[order], self._kind == "ratings"
-        )
-        barred = self.columns(_listed(blocked, "blocked"), "blocked")
-        user = UserBlock(
-            _ONE_USER,
-            plays,
-            _NOTHING,
-            _NOTHING,
-            _WANTED,
-            moments,
-            segments=self._segments(segments),
-        )
+        if -1 in columns[order[:1]].tolist() or (self._kind == "counts" and not values.all()):
+            order = order[(columns[order] >= 0) & ((values[order] != 0) | (self._kind != "counts"))]
+        plays = Csr(np.array([0, len(order)]), columns[order], values[order])
+        moments = None if moments is None else moments[order]
+        if len(set(plays.indices.tolist())) < len(order):
+            plays, moments, _ = merge_repeats(plays, moments, self._kind == "ratings")
+
+        barred = _NO_ITEMS
+        if blocked is not None:
+            barred = self.columns(_listed(blocked, "blocked"), "blocked")
+            barred = barred[barred >= 0]
         if self._kind == "events":  # a net of zero or less is never recommended
             is_evidence = plays.data_or_ones > 0
             barred = np.append(barred, plays.indices[~is_evidence])
-            user = user.keep_plays(is_evidence)
-        return replace(user, blocked=_row(barred[barred >= 0])) if len(barred) else user
+            plays, moments = (
+                plays.keep(is_evidence),
+                None if moments is None else moments[is_evidence],
+            )
+        return History(plays, moments, barred, self._segments(segments))
 
     def _values(self, items: list[Any], given: list[Any]) -> np.ndarray:
         values = _numbers(given, items, "value")
-        lowest = values.min(initial=0)
+        lowest = values[values.argmin()] if items else 0.0
         if lowest < 0 and self._kind == "counts":
             raise InputError(
                 f"The history gives {items[values.argmin()]!r} the count {lowest:g}, and counts "
@@ -96,7 +104,7 @@ class HistoryReader:
             require_non_negative(lowest, "item.weighting", weighting, self._liked_from)
         return values
 
-    def _segments(self, segments: Iterable[Any] | None) -> Csr | None:
+    def _segments(self, segments: Iterable[Any] | None) -> np.ndarray:
         if (segments is None) != (self._segment_of is None):
             raise InputError(
                 "This model's run has recommend.item_segments. Pass the user's as segments=."
@@ -104,10 +112,10 @@ class HistoryReader:
                 else "This model's run has no recommend.item_segments. Leave segments= out."
             )
         if segments is None or self._segment_of is None:
-            return None
+            return _THE_ONE_SEGMENT
         names = {str(as_id(name, "segments")) for name in _listed(segments, "segments")}
         known = [self._segment_of[name] for name in names & self._segment_of.keys()]
-        return _row(np.array(known, np.int32))
+        return np.array(known, np.int32)
 
     def _respelt(self, item: Any, argument: str) -> int:
         found = as_id(item, argument)
@@ -116,10 +124,6 @@ class HistoryReader:
         return self._column_of.get(
             as_integer(str(found)) if self._has_integer_ids else str(found), -1
         )
-
-
-def _row(columns: np.ndarray, values: np.ndarray | None = None) -> Csr:
-    return Csr(np.array([0, len(columns)]), columns, values)
 
 
 def _listed(given: Any, argument: str) -> list[Any]:
@@ -143,8 +147,8 @@ def _numbers(given: Any, items: list[Any], what: str) -> np.ndarray:
         raise InputError(f"Each {what} of the history must be a number: {error}.") from None
     if numbers.shape != (len(items),):
         raise InputError(f"The history has {len(items)} items, and needs one {what} for each.")
-    if not (usable := np.abs(numbers) < LARGEST_VALUE).all():
-        place = int(usable.argmin())
+    place = int(np.abs(numbers).argmax()) if items else 0  # or that of the first NaN
+    if items and not abs(numbers[place]) < LARGEST_VALUE:
         raise InputError(
             f"The history gives {items[place]!r} the {what} {given[place]!r}. Give a finite "
             f"number below {LARGEST_VALUE:g}."

@@ -14,7 +14,7 @@ from sparkcf.kernels.scores import Candidates, top_scores
 from sparkcf.kernels.screen import Screen
 from sparkcf.kernels.selection import Top
 from sparkcf.kernels.sequences import recency_weights
-from sparkcf.kernels.sparse import Csr, numbering
+from sparkcf.kernels.sparse import Csr, CsrArrays, numbering
 from sparkcf.kernels.weighting import Corpus, weighted
 from sparkcf.matrix.user_block import UserBlock
 from sparkcf.models.catalogue import Catalogue
@@ -68,6 +68,12 @@ class ItemScorer:
     def learned(self) -> bool:
         return self.settings.scoring == "learned"
 
+    @property
+    def signed(self) -> bool:
+        """Whether a score can have terms of either sign."""
+        negative_likes = self.liked_from is not None and self.liked_from < 0
+        return self.learned or (negative_likes and self.settings.weighting == "raw")
+
     def inputs(self, plays: Csr, column_of: np.ndarray, times: np.ndarray | None = None) -> Csr:
         """The evidence in each history: its liked items that the model knows, weighted."""
         settings = self.settings
@@ -92,8 +98,8 @@ class ItemScorer:
         return np.ones(len(rows.items))
 
     def best(self, inputs: Csr, blocks: Iterable[CandidateBlock], screen: Screen, n: int) -> Top:
-        signed = self.learned or (inputs.data is not None and inputs.data.min(initial=0) < 0)
-        return top_scores(inputs, map(attrgetter("layout"), blocks), screen, n, bool(signed))
+        layouts = map(attrgetter("layout"), blocks)
+        return top_scores(inputs, layouts, screen, n, self.signed)
 
     def lists(
         self, request: Request, users: UserBlock, blocks: Callable[[], Iterable[CandidateBlock]]
@@ -103,8 +109,10 @@ class ItemScorer:
         screen = request.screen(users)
         top = self.best(inputs, blocks(), screen, request.n)
         reasons = np.full(top.labels.shape, -1, np.int32)
+        rows, played = CsrArrays.of(inputs), np.zeros(self.width)
         for block in blocks():
-            find_reasons(inputs, top, block.weights.matrix, block.row_of_item, reasons)
+            weights = CsrArrays.of(block.weights.matrix)
+            find_reasons(rows, top, weights, block.row_of_item, played, reasons)
         return request.finished(users, top, screen, reasons)
 
     def scores(
