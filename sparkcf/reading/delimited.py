@@ -1,210 +1,168 @@
-"""Splits lines of CSV and its kin into columns, on the executors.
+"""CSV and its kin as a `Table`: column expressions split each line into its fields.
 
-Spark only cuts files into lines. Its own CSV reader is slower, garbles bad bytes, stops at 20,480
-columns, and cannot report a row with too many fields without parsing every column.
+Spark's CSV reader is not used. It garbles bad bytes, stops at 20,480 columns, knows one way to
+escape a quote, and reports a row with too many fields only if it parses every column.
 """
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+import codecs
+import re
+from dataclasses import replace
+from functools import partial
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-from pyarrow import csv
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
-from sparkcf.reading.chunks import Chunk, mask, runs
-from sparkcf.reading.quoting import Quoting
-from sparkcf.reading.tally import BadRow
-from sparkcf.reading.vocabulary import is_column_name, plain_name
+from sparkcf.reading import sql
+from sparkcf.reading.dialect import DOUBLED, ESCAPED, NO_SEPARATOR, Dialect
+from sparkcf.reading.lines import records
+from sparkcf.reading.listing import Listing
+from sparkcf.reading.request import Request
+from sparkcf.reading.sniffing import sniffed
+from sparkcf.reading.status import Status
+from sparkcf.reading.table import Field, Table, fields_of
+from sparkcf.reading.vocabulary import is_column_name
+from sparkcf.runtime.progress import log
 
-# A number for each piece that Spark cuts from a file. Its two lowest bits are these flags.
-PIECE = "piece"
-STARTS_FILE, ENDS_FILE = 1, 2
-STAND_IN = "\x1f"  # for a separator that Arrow cannot take, such as ::
-_CHUNK_BYTES = 4 << 20
-
-
-@dataclass(frozen=True)
-class Dialect:
-    separator: str
-    quotes: str
-    width: int
-    header: tuple[str, ...] | None = None  # as written
-    names: tuple[str, ...] = ()  # one for each field of a row
-    title_lines: int = 0
-
-    @cached_property
-    def quoting(self) -> Quoting:
-        is_simple = len(self.separator.encode()) == 1
-        return Quoting(self.separator if is_simple else STAND_IN, self.quotes, self.width)
-
-    def records(self, lines: pa.Array, is_last: bool) -> tuple[pa.Array, list[BadRow], pa.Array]:
-        """As `Quoting.records`, without the blank ones."""
-        mark = self.quoting.separator
-        if mark != self.separator:
-            lines = pc.replace_substring(lines, self.separator, mark)
-        records, broken, rest = self.quoting.records(lines, is_last)
-        is_filled = pc.not_equal(pc.ascii_ltrim(records, f' \t"\x1a{mark}'), "")
-        return records.filter(is_filled), broken, rest
+_WHITESPACE = " \t\r\n\u00a0\u2007\u202f\u3000\ufeff"
+_PAD = '[ "\ufeff]*'
 
 
-@dataclass(frozen=True)
-class Encoding:
-    name: str
-    remedy: str
+def delimited_table(request: Request, listing: Listing, lines: list[str]) -> Table:
+    dialect = sniffed(lines, request)
+    sample = list(dialect.records(lines))
+    if request.settings.multiline or any("\n" in record for record in sample):
+        request = replace(request, one_record_a_line=False)
+    # Only its number tells a header of digits from a row, or another file's title from a bad row.
+    by_number = bool(dialect.titles and len(listing.files) > 1) or not re.search(
+        r"[^\W\d]", dialect.header or "none"
+    )
+    is_utf8 = codecs.lookup(request.settings.encoding).name in ("utf-8", "utf-8-sig")
+    in_python = by_number or not is_utf8 or not request.one_record_a_line
+    frame = records(request, listing, dialect, in_python)
+    extras = [own for own in frame.schema if own.name in listing.keys]
+    # Most lines have no quote, backslash or unusual space, and need only to be split.
+    is_plain = sql.matches("_line", rf"^[ !#-\[\]-~{re.escape(dialect.separator)}]*$")
+    frame = frame.selectExpr("*", f"{is_plain} AS _plain").withColumn(
+        "_header", F.lit(dialect.header)
+    )
+    frame = frame.selectExpr("*", f"{_fields(dialect)} AS _fields")
 
-    def lines(self, data: bytes) -> pa.Array:
-        """Raises UnicodeDecodeError."""
-        text = data.decode(self.name).replace("\ufeff", "")
-        if "\r" in text:  # Spark has removed them, unless it gave a whole file
-            text = text.replace("\r\n", "\n").replace("\r", "\n")
-        return pc.split_pattern(pa.array([text], pa.string()), "\n").flatten()
+    fields = [
+        Field(name, f"get(_fields, {n})", T.StringType()) for n, name in enumerate(dialect.names)
+    ]
+    extras = [own for own in extras if own.name not in dialect.names]
+    rows = (dialect.cells(own) for own in sample if own not in (dialect.header, *dialect.titles))
+    _describe(request.name, dialect)
+    return Table(
+        request,
+        frame,
+        fields + fields_of(extras, list(listing.keys)),
+        listing.files,
+        [own.name for own in extras],
+        status=_status(dialect, in_python, by_number, request.one_record_a_line),
+        line="_line",
+        first_rows=[row for row in rows if len(row) == len(fields) and any(row)],
+        has_header=any(dialect.names),
+        separator=dialect.separator,
+        cleaned=partial(_cleaned, dialect),
+    )
 
-    def fault(self, error: UnicodeDecodeError) -> BadRow:
-        near = error.object[max(error.start - 30, 0) : error.end + 30]
-        reason = f"the text is not {self.name}. {self.remedy} The bytes are"
-        return BadRow(reason, near.decode("ascii", errors="backslashreplace"))
+
+def _fields(dialect: Dialect) -> str:
+    """SQL for the array of a line's fields, still with their quotes."""
+    line, width = "trim(_line)" if dialect.separator == " " else "_line", len(dialect.names)
+    split = f"split({line}, {sql.text(dialect.between)})"
+    if dialect.quotes == "literal":
+        return split
+    doubled, escaped = (
+        f"regexp_extract_all({line} || {sql.text(dialect.separator)}, {sql.text(dialect.field(q))})"
+        for q in (DOUBLED, ESCAPED)
+    )
+    has_quote, has_backslash = (f"contains(_line, {sql.text(mark)})" for mark in '"\\')
+    branches = [(f"_plain OR NOT ({has_quote} OR {has_backslash})", split)]
+    if dialect.quotes == "needed":
+        branches.append((f"size({split}) = {width}", split))
+    is_escaped = f"{has_backslash} AND size({doubled}) != {width} AND size({escaped}) = {width}"
+    return sql.case([*branches, (is_escaped, escaped)], doubled)
 
 
-@dataclass(frozen=True)
-class DelimitedSplitter:
-    dialect: Dialect
-    encoding: Encoding
-    positions: tuple[int, ...]
-
-    def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Chunk]:
-        for piece, part in runs(batches, PIECE):
-            try:
-                yield from self.chunks(map(self.encoding.lines, _joined(part)), piece)
-            except UnicodeDecodeError as error:
-                yield Chunk([], fault=self.encoding.fault(error))
-
-    def chunks(
-        self, texts: Iterator[pa.Array], piece: int = STARTS_FILE | ENDS_FILE
-    ) -> Iterator[Chunk]:
-        """The rows in one piece of one file."""
-        rest, starts_file = pa.array([], pa.string()), bool(piece & STARTS_FILE)
-        while True:
-            more = next(texts, None)
-            lines = rest if more is None else pa.concat_arrays([rest, more])
-            records, broken, rest = self.dialect.records(lines, is_last=more is None)
-            if more is None and broken and not piece & ENDS_FILE:
-                # Another task may have the rest of this record, and would take it for a row.
-                reason = "Spark cut the file inside a quoted field. Set input.multiline=true. It is"
-                yield Chunk([], fault=BadRow(reason, broken[0].text))
-                return
-            if starts_file and len(records):
-                starts_file = False
-                start = self._first_row(records)
-                if start is None:
-                    yield Chunk([], fault=self._other_header(records))
-                    return
-                records = records[start:]
-            yield self._parsed(records, broken)
-            if more is None:
-                return
-
-    def _first_row(self, records: pa.Array) -> int | None:
-        """None where this file does not begin as the sampled one did."""
-        header, fields = self.dialect.header, self.dialect.quoting.fields
-        if header is None:
-            cells = [fields(records[0].as_py())[n : n + 1] for n in self.positions]
-            names = [cell for cell in cells if cell and is_column_name(cell[0])]
-            return None if len(names) > 1 else 0
-        for number, record in enumerate(records[: self.dialect.title_lines + 1].to_pylist()):
-            if _spelling(fields(record)) == _spelling(header):
-                return number + 1
-        return None
-
-    def _other_header(self, records: pa.Array) -> BadRow:
-        if self.dialect.header is None:
-            reason = "it has a header, but another file has none or input.header is false"
-            return BadRow(reason, records[0].as_py())
-        first = self.dialect.separator.join(self.dialect.header)
-        reason = (
-            f"its header differs from that of another file ({first[:100]!r}). Give all files the "
-            "same columns in the same order, or choose some with a glob. It begins"
-        )
-        return BadRow(reason, records[0].as_py())
-
-    def _parsed(self, records: pa.Array, malformed: list[BadRow]) -> Chunk:
-        if not len(records):
-            return Chunk([], malformed=malformed)
-        dialect, mark = self.dialect, self.dialect.quoting.separator
-        is_whole = np.ones(len(records), bool)
-
-        def skip(row: csv.InvalidRow) -> str:
-            is_whole[row.number - 1] = False
-            reason = f"{dialect.width} fields expected, {row.actual_columns} found"
-            malformed.append(BadRow(reason, row.text.replace(mark, dialect.separator)))
-            return "skip"
-
-        data = _concatenated(records) + b"\n"
-        wanted = [str(position) for position in self.positions]
-        names = [str(position) for position in range(dialect.width)]
-        table = csv.read_csv(
-            pa.BufferReader(data),
-            csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
-            csv.ParseOptions(delimiter=mark, newlines_in_values=True, invalid_row_handler=skip),
-            csv.ConvertOptions(
-                column_types=dict.fromkeys(wanted, pa.string()),
-                include_columns=wanted,
-                check_utf8=False,
+def _cleaned(dialect: Dialect, field: str) -> str:
+    """SQL for a field without its quotes and the spaces around it."""
+    cell = f"trim({field})"
+    inner = f"substr({cell}, 2, length({cell}) - 2)"
+    quote, mark = sql.text('"'), sql.text(dialect.separator)
+    needs_quotes = f"(?s)(?={dialect.needs_quotes})"
+    backslash, any_escape = sql.text("\\"), sql.text(r"(?s)\\(.)")
+    unquoted = sql.case(
+        [
+            (f"NOT startswith({cell}, {quote})", f"replace({cell}, {backslash} || {mark}, {mark})"),
+            (
+                sql.matches(cell, f"{needs_quotes}^{DOUBLED}$"),
+                f"replace({inner}, {quote} || {quote}, {quote})",
             ),
-        )
-        rows = np.flatnonzero(is_whole)
-        is_header = self._repeats_header(table)
-        if is_header.any():
-            table, rows = table.filter(~is_header), rows[~is_header]
-
-        def show(chosen: np.ndarray) -> list[str]:
-            texts = records.take(rows[chosen]).to_pylist()
-            return [text.replace(mark, dialect.separator) for text in texts]
-
-        if reordered := show(self._holds_names(table)):
-            reason = "a header in the middle has its columns in another order. Split the file at"
-            return Chunk([], fault=BadRow(reason, reordered[0]))
-        return Chunk([column.combine_chunks() for column in table.columns], show, malformed)
-
-    def _holds_names(self, table: pa.Table) -> np.ndarray:
-        """The rows whose user and item are two different names from the header."""
-        names = pa.array(filter(is_column_name, self.dialect.names), pa.string())
-        if min(len(names), table.num_columns) < 2:
-            return np.empty(0, np.int64)
-        rows = np.flatnonzero(mask(pc.is_in(table[0].combine_chunks(), names)))
-        users, items = (table[n].take(rows).combine_chunks() for n in (0, 1))
-        return rows[mask(pc.and_(pc.is_in(items, names), pc.not_equal(users, items)))]
-
-    def _repeats_header(self, table: pa.Table) -> np.ndarray:
-        """Files that were joined with `cat` have a header in the middle."""
-        names = self.dialect.names
-        same = np.full(len(table), bool(names))
-        for position, column in zip(self.positions, table.itercolumns(), strict=True):
-            if not same.any():
-                break
-            same &= mask(pc.equal(column.combine_chunks(), names[position]))
-        return same
+            (
+                sql.matches(cell, f"{needs_quotes}^{ESCAPED}$"),
+                f"regexp_replace({inner}, {any_escape}, {sql.text('$1')})",
+            ),
+        ],
+        cell,
+    )
+    text = cell if dialect.quotes == "literal" else unquoted
+    return f"IF(_plain, {cell}, btrim({text}, {sql.text(_WHITESPACE)}))"
 
 
-def _spelling(names: Iterable[str]) -> list[str]:
-    """Equal for User ID and user_id, but not for the items AC/DC and ACDC of a wide table."""
-    return [plain_name(name) if is_column_name(name) else name.strip() for name in names]
+def _status(dialect: Dialect, in_python: bool, by_number: bool, one_record_a_line: bool) -> str:
+    width, titles = len(dialect.names), len(dialect.titles)
+    branches: list[tuple[str, object]] = [("_fault IS NOT NULL", "_fault")] * in_python
+    if dialect.header is not None:
+        is_header = "_line = _header"
+        if len(dialect.names) <= 100:
+            is_header += f" OR {sql.matches('_line', _header_pattern(dialect))}"
+        if by_number and not any(map(is_column_name, dialect.names[:100])):
+            is_header = f"({is_header}) AND _number <= {titles}"
+        branches.append((is_header, Status.HEADER))
+    nothing = f'(?:[ \t"\x1a\ufeff{re.escape(dialect.separator)}]*)'
+    is_title = sql.among("_line", dialect.titles)
+    if by_number:
+        is_short = f"size(array_remove(_fields, '')) < {width}"
+        is_title += f" OR (_number < {titles} AND {is_short})"
+    branches.append((f"{sql.matches('_line', f'^{nothing}$')} OR {is_title}", Status.BLANK))
+    # A regular expression sees the replacement character where the bytes are not UTF-8.
+    has_mark = f"contains(_line, {sql.text(chr(0xFFFD))})"
+    branches.append(
+        (f"NOT _plain AND {sql.matches('_line', chr(0xFFFD))} AND NOT {has_mark}", Status.ENCODING)
+    )
+    is_misshapen, quote = f"size(_fields) != {width}", sql.text('"')
+    if dialect.quotes != "literal":
+        # While lines are not joined, any doubt about a quote calls for joining them.
+        doubts = [is_misshapen if one_record_a_line else "false"]
+        if dialect.quotes == "standard":
+            texts = ("_line", f"replace(_line, {sql.text(chr(92))} || {quote}, '')")
+            is_odd = f"(octet_length(_line) - octet_length(replace(_line, {quote}, ''))) % 2 = 1"
+            doubts.append(
+                " AND ".join([is_odd, *(sql.matches(t, dialect.open_quote) for t in texts)])
+            )
+        is_open = f"NOT _plain AND contains(_line, {quote}) AND ({' OR '.join(doubts)})"
+        branches.append((is_open, Status.OPEN_QUOTE))
+    return sql.case([*branches, (is_misshapen, Status.FIELD_COUNT)], Status.GOOD)
 
 
-def _joined(batches: Iterable[pa.RecordBatch]) -> Iterator[bytes]:
-    """Spark's batches are small, and each call of the parser has a fixed cost."""
-    parts, size = [], 0
-    for batch in batches:
-        parts.append(_concatenated(batch.column(0)))
-        size += len(parts[-1])
-        if size >= _CHUNK_BYTES:
-            yield b"\n".join(parts)
-            parts, size = [], 0
-    if parts:
-        yield b"\n".join(parts)
+def _header_pattern(dialect: Dialect) -> str:
+    """Matches the header also as `User ID` for `user_id`, but not the item ACDC for AC/DC."""
+    names = [
+        "(?iu:" + "[ _.:-]*".join(re.findall(r"[^\W_]", name)) + ")"
+        if is_column_name(name)
+        else re.escape(name)
+        for name in dialect.cells(dialect.header or "")
+    ]
+    between = f"{_PAD}{dialect.between}{_PAD}"
+    return f"^{_PAD}{between.join(names)}{_PAD}(?:{dialect.between})?$"
 
 
-def _concatenated(lines: pa.Array) -> bytes:
-    as_one_list = pa.ListArray.from_arrays([0, len(lines)], lines.cast(pa.binary()))
-    return pc.binary_join(as_one_list, b"\n")[0].as_py()
+def _describe(name: str, dialect: Dialect) -> None:
+    header = f"header {dialect.header[:60]!r}" if dialect.header else "no header"
+    if dialect.titles:
+        header += f" below a title ({len(dialect.titles)} lines skipped)"
+    is_list = dialect.separator == NO_SEPARATOR
+    fields = "one column" if is_list else f"separator {dialect.separator!r}"
+    log.info("%s: %s, %s, %s quotes", name, fields, header, dialect.quotes)

@@ -56,8 +56,7 @@ def as_integers(texts: pa.Array) -> pa.Array:
 
 def first_non_integer(texts: pa.Array) -> str | None:
     """The first text in code point order that is no integer, or None if all are."""
-    is_text = pc.or_(as_integers(texts).is_null(), pc.match_substring(texts, "."))
-    return pc.min(texts.filter(is_text)).as_py()
+    return pc.min(texts.filter(as_integers(texts).is_null())).as_py()
 
 
 def positions(ids: pa.Array, known: pa.Array) -> np.ndarray:

@@ -7,12 +7,14 @@ arithmetic on the values, a join, a checkpoint and a round trip through Parquet 
 from contextlib import redirect_stdout, suppress
 from io import StringIO
 from threading import Lock
+from typing import TypeGuard
 
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from sparkcf.errors import InputError
+from sparkcf.runtime.progress import described
 from sparkcf.settings.input import InputSettings
 from sparkcf.settings.validation import validated
 
@@ -33,7 +35,7 @@ def kind_of(plays: DataFrame, kind: str | None) -> str:
     if KIND_COLUMN not in plays.columns and f"{KIND_COLUMN}#" not in _plan(plays):
         return "counts"
     # A filter still finds a column that a select has dropped, but not after a union or a groupBy.
-    with suppress(AnalysisException):
+    with suppress(AnalysisException), described(plays.sparkSession, "finding the kind of values"):
         for found in ("ratings", "events", "counts"):
             if plays.where(f"NOT {KIND_COLUMN} <=> '{found}'").isEmpty():
                 return found
@@ -43,9 +45,13 @@ def kind_of(plays: DataFrame, kind: str | None) -> str:
     )
 
 
+def is_frame(given: object) -> TypeGuard[DataFrame]:
+    """Whether it is a Spark DataFrame. In Spark 3.5, Spark Connect's have their own class."""
+    return hasattr(type(given), "sparkSession")
+
+
 def require_frame(given: object, name: str) -> None:
-    """Refuse anything but a Spark DataFrame, whether classic or of Spark Connect."""
-    if not hasattr(type(given), "sparkSession"):
+    if not is_frame(given):
         raise InputError(
             f"{name} must be a Spark DataFrame, not a {type(given).__module__.split('.')[0]} "
             f"{type(given).__name__}. Make one of a path with read_interactions(spark, path), "

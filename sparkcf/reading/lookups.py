@@ -1,133 +1,172 @@
-"""Tables of the catalogue's size, which the driver collects: item names and lists of items."""
+"""Tables of the catalogue's size, which the driver collects: item names, attributes and lists."""
 
-import os
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark.sql import SparkSession
 from pyspark.sql import types as T
 
 from sparkcf.errors import InputError
-from sparkcf.reading.files import Location, Opener
-from sparkcf.reading.finder import Finder
-from sparkcf.reading.id_cells import id_reader
-from sparkcf.reading.sniffing import Remedies
-from sparkcf.reading.table import Table, TypedTable
+from sparkcf.reading import sql
+from sparkcf.reading.cells import read_id
+from sparkcf.reading.files import open_table
+from sparkcf.reading.opening import segment_column
+from sparkcf.reading.request import Locations, Request, each_location
+from sparkcf.reading.rows import Rows, file_key, verdicts_of
+from sparkcf.reading.source import Source
+from sparkcf.reading.status import Status
+from sparkcf.reading.table import Table
 from sparkcf.reading.tally import Tally
-from sparkcf.reading.vocabulary import LISTED_ITEM, NAME
-from sparkcf.runtime.progress import log
+from sparkcf.reading.vocabulary import LISTED_ITEM, NAME, plain_name
+from sparkcf.runtime.progress import described, log
 from sparkcf.settings.input import InputSettings
 
-_NAME_REMEDIES = Remedies(
-    encoding="Set input.names_encoding (Excel writes cp1252 or utf-16), or save it as UTF-8.",
-    header="Begin it with a line that names the columns id and name.",
-)
+Choice = Callable[[Table], tuple[int, int | None]]  # the id column, and one more
 
 
-def read_item_ids(spark: SparkSession, location: Location) -> pa.Array:
+def read_item_ids(spark: SparkSession, location: Locations) -> pa.Array:
     """The distinct ids of a list. Its first line is a header only if it is a usual name."""
-    opener = Opener(spark, os.fspath(location), InputSettings(), is_list=True, is_small=True)
-    table = opener.table()
-    return pa.array([], pa.string()) if table is None else item_ids_in(table)
+
+    def choose(table: Table) -> tuple[int, None]:
+        return 0 if len(table.fields) == 1 else table.require("item", LISTED_ITEM), None
+
+    name, rows = _collected(Request(spark, "", is_list=True), location, choose)
+    if rows["item_id"].null_count:
+        log.warning("%s: %d rows have no id", name, rows["item_id"].null_count)
+    return rows["item_id"].drop_null().unique()
 
 
-def item_ids_in(table: Table) -> pa.Array:
-    finder = Finder(table, has_settings=False)
-    position = 0 if len(table.columns) == 1 else finder.require("item", LISTED_ITEM)
-    (ids,) = _collected(table, [position])
-    if ids.null_count:
-        log.warning("%s: %d rows have no id", table.name, ids.null_count)
-    return ids.drop_null().unique()
+def read_names(
+    spark: SparkSession, location: Locations, settings: InputSettings, group: str | None = None
+) -> pa.Table | None:
+    """item_id and name, one row an id. Of several names, the first in code point order wins.
 
+    A table with the column `group` need not have names, and then gives None.
+    """
 
-def read_names(spark: SparkSession, location: Location, settings: InputSettings) -> pa.Table:
-    """item_id and name, one row an id. Of several names, the first in code point order wins."""
-    name = os.fspath(location)
-    own = InputSettings(
-        encoding=settings.names_encoding,
-        names_id=settings.names_id,
-        names_column=settings.names_column,
-    )
-    table = Opener(spark, name, own, _NAME_REMEDIES, is_small=True).table()
-    if table is None:
-        raise InputError(f"{name} has no rows.")
-    return names_in(table, own)
+    def choose(table: Table) -> tuple[int, int | None]:
+        key, chosen = _item_key(table), settings.names_column
+        if group and chosen is None:
+            return key, table.find("names_column", NAME, None, but=key)
+        if len(table.fields) == 2 or not table.has_header:
+            chosen = chosen or (1 if key else 2)
+        return key, table.require("names_column", NAME, chosen, but=key)
+
+    name, rows = _collected(_items_request(spark, settings), location, choose)
+    names = _one_for_each_id(name, rows, "name")
+    if not len(names) and not group:
+        raise InputError(f"{name} has no row with both an id and a name.")
+    return names if len(names) else None
 
 
 def read_item_column(
-    spark: SparkSession, location: Location, settings: InputSettings, column: str
+    spark: SparkSession, location: Locations, settings: InputSettings, column: str
 ) -> pa.Table:
-    """item_id and value: one column of the `--items` table, as text."""
-    chosen = replace(settings, names_column=column)
-    return read_names(spark, location, chosen).rename_columns(["item_id", "value"])
+    """item_id and value: one column of the `--items` table as text, one row an id."""
+
+    def choose(table: Table) -> tuple[int, int]:
+        found = table.candidates((frozenset([plain_name(column)]),))
+        if column.isdecimal() and 1 <= int(column) <= len(table.fields):
+            found = [int(column) - 1]
+        if len(found) != 1:
+            raise InputError(f"{table.name} needs one column named {column!r}. {table.listing()}")
+        return _item_key(table), found[0]
+
+    return _one_for_each_id(*_collected(_items_request(spark, settings), location, choose), "value")
 
 
-def read_item_segments(spark: SparkSession, location: Any) -> pa.Table:
-    """item_id and segment, as text."""
-    table: Table | None
-    if isinstance(location, str | os.PathLike):
-        table = Opener(spark, os.fspath(location), InputSettings(), is_small=True).table()
-    else:
-        table = TypedTable("The DataFrame", location)
-    if table is None:
-        raise InputError(f"{location} has no rows.")
-    item = Finder(table, False).require("item", LISTED_ITEM) if table.has_header else 0
-    ids, segments = _collected(table, [item, segment_column(table, item)])
-    return pa.table({"item_id": ids, "segment": segments.cast(pa.string())}).drop_null()
+def read_item_segments(spark: SparkSession, location: Locations) -> pa.Table:
+    """item_id and segment as text, with a row for each segment of an item."""
+
+    def choose(table: Table) -> tuple[int, int]:
+        key = table.require("item", LISTED_ITEM) if table.has_header else 0
+        return key, segment_column(table, key)
+
+    name, rows = _collected(Request(spark, ""), location, choose)
+    if incomplete := len(rows) - len(rows.drop_null()):
+        raise InputError(f"{name}: {incomplete:,} rows lack an item or a segment. Remove them.")
+    return rows.rename_columns(["item_id", "segment"])
 
 
-def segment_column(table: Table, key: int) -> int:
-    if len(table.columns) == 2:
-        return 1 - key
-    return Finder(table, has_settings=False).require("segment", (frozenset(["segment"]),))
-
-
-def names_in(table: Table, settings: InputSettings) -> pa.Table:
-    finder = Finder(table, has_settings=True)
-    id_choice, name_choice = settings.names_id, settings.names_column
-    if not table.has_header:
-        id_choice, name_choice = id_choice or 1, name_choice or 2
-    id_column = finder.require("names_id", LISTED_ITEM, id_choice)
-    if len(table.columns) == 2:
-        name_choice = name_choice or 2 - id_column
-    name_column = finder.require("names_column", NAME, name_choice, but=id_column)
-    table.require_type(name_column, (T.NumericType,), "names are strings")
-    ids, names = _collected(table, [id_column, name_column])
-    names = pc.utf8_trim_whitespace(names.cast(pa.string()))
-    rows = pa.table({"item_id": ids, "name": names})
-    rows = rows.filter(pc.and_(ids.is_valid(), pc.not_equal(names, "")))
-    best = rows.group_by("item_id", use_threads=False).aggregate([("name", "min")])
-    if not len(best):
-        raise InputError(f"{table.name} has no row with both an id and a name.")
-    log.info(
-        "%s: %s names, id is %s, name is %s",
-        *(table.name, f"{len(best):,}", table.label(id_column), table.label(name_column)),
+def _items_request(spark: SparkSession, settings: InputSettings) -> Request:
+    own = InputSettings(
+        encoding=settings.names_encoding,
+        separator=settings.names_separator,
+        names_id=settings.names_id,
     )
-    if len(best) < len(ids):
+    return Request(spark, "", own, "names")
+
+
+def _item_key(table: Table) -> int:
+    chosen = table.request.settings.names_id or (None if table.has_header else 1)
+    return table.require("names_id", LISTED_ITEM, chosen)
+
+
+def _one_for_each_id(name: str, rows: pa.Table, what: str) -> pa.Table:
+    whole = rows.drop_null()
+    best = whole.group_by("item_id", use_threads=False).aggregate([("text", "min")])
+    if 0 < len(best) < len(rows):
         log.warning(
-            "%s: left out %d rows without an id or a name, and %d that repeat an id",
-            *(table.name, len(ids) - len(rows), len(rows) - len(best)),
+            "%s: left out %d rows without an id or a %s, and %d that repeat an id",
+            *(name, len(rows) - len(whole), what, len(whole) - len(best)),
         )
-    return pa.table({"item_id": best["item_id"], "name": best["name_min"]}).sort_by("item_id")
+    return pa.table({"item_id": best["item_id"], what: best["text_min"]}).sort_by("item_id")
 
 
-def _collected(table: Table, positions: list[int]) -> list[pa.Array]:
-    """These columns, the first of them as ids."""
-    read_ids = id_reader(table, positions[0])
-    tally, parts = Tally(), []
-    for chunk in table.collect(positions):
-        if chunk.fault:
-            raise InputError(f"{table.name}: {chunk.fault}")
-        tally.reject(chunk.malformed)
-        parts += [chunk.columns] if chunk.columns else []
-    if tally.rejected:
-        examples = "".join(f"  {row}\n" for row in tally.examples)
-        raise InputError(
-            f"{table.name}: {tally.rejected:,} rows cannot be read, such as\n{examples}"
-            "Mend them. A field that holds the separator needs quotes around it."
-        )
-    parts = parts or [[pa.array([], pa.string())] * len(positions)]
-    ids, *others = (pa.concat_arrays(column) for column in zip(*parts, strict=True))
-    return [read_ids(ids), *others]
+def _collected(like: Request, location: Locations, choose: Choice) -> tuple[str, pa.Table]:
+    """The tables' name, and their item_id and text, either of which is null where it is empty."""
+    requests = [replace(like, location=own) for own in each_location(location)]
+    name = ", ".join(request.name for request in requests)
+    found: dict[int, pa.RecordBatch] = {}
+
+    def collect(number: int, rows: Rows) -> Tally:
+        frame = rows.frame.drop("user_id")
+        types = {"status": pa.int8(), "text": pa.string(), "file_key": pa.int64()}
+        is_text = source.scanned_types["item"] == "string"
+        types["item_id"] = pa.string() if is_text else pa.int64()
+        frame = frame.withColumn("item_id", frame["item_id"].cast("string" if is_text else "long"))
+        cells = list(zip(*frame.collect(), strict=True)) or [()] * len(frame.columns)
+        columns = {
+            key: pa.array(own, types[key]) for key, own in zip(frame.columns, cells, strict=True)
+        }
+        tally = Tally()
+        found[number] = tally.count(pa.record_batch(columns)).select(["item_id", "text"])
+        tally.note_ids("item", found[number]["item_id"].drop_null())
+        return tally
+
+    with described(like.spark, f"reading {name}"):
+        tables = [table for request in requests if (table := open_table(request))]
+        source = Source(tuple(_rows(choose, own) for own in tables), name, like.settings, True)
+        source.checked(collect)
+    nothing = pa.schema({"item_id": pa.string(), "text": pa.string()}).empty_table()
+    return name, pa.Table.from_batches(found.values()) if found else nothing
+
+
+def _rows(choose: Choice, table: Table) -> Rows:
+    key, other = choose(table)
+    table.require_type(key, (T.NumericType,), "ids are integers or strings")
+    text = "CAST(NULL AS STRING)"
+    if other is not None:
+        table.require_type(other, (T.AtomicType,), "it must hold one value a row")
+        text = f"nullif(trim(CAST({table.cell(other)} AS STRING)), '')"
+        log.info("%s: id is %s, read with %s", table.name, table.label(key), table.label(other))
+    id_, checks = read_id("_key", table.fields[key].type, Status.NO_ITEM, as_long=False)
+    frame = table.frame.selectExpr("*", f"{table.cell(key)} AS _key")
+    frame = frame.selectExpr("*", f"{sql.case(checks, Status.GOOD)} AS _id_status")
+    line = table.status or str(Status.GOOD)
+    status = f"IF({line} = 0 AND _id_status != {Status.NO_ITEM}, _id_status, {line})"
+    frame = frame.selectExpr("*", f"{status} AS _status")
+    rows = frame.selectExpr(
+        "_status AS status",
+        "0 AS user_id",
+        f"IF(_status = 0 AND _id_status = 0, {id_}, NULL) AS item_id",
+        f"IF(_status = 0, {text}, NULL) AS text",
+        *file_key(table),
+    )
+    verdicts, untyped = (
+        verdicts_of(table, frame, [key], "NULL"),
+        frozenset(["item"] * table.is_text),
+    )
+    return Rows(table, rows, verdicts, partial(_rows, choose), untyped=untyped)

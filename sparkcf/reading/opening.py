@@ -1,164 +1,161 @@
-"""Makes a `Source` of a location or a DataFrame."""
+"""Makes a `Source` of the plays or of a side table, from locations or DataFrames."""
 
-import os
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import date
+from functools import partial
 from typing import Any
 
-import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import types as T
 
 from sparkcf.errors import InputError
-from sparkcf.reading.columns import Long, choose_columns
-from sparkcf.reading.files import Location, Opener
-from sparkcf.reading.finder import Finder
-from sparkcf.reading.id_cells import id_reader
-from sparkcf.reading.lookups import segment_column
-from sparkcf.reading.numerals import LIKELY_POINT, decimal_mark
-from sparkcf.reading.rows import Decoder, LongRows, ValueRules, WideRows
-from sparkcf.reading.sniffing import Remedies
+from sparkcf.reading.columns import choose_columns
+from sparkcf.reading.files import open_table
+from sparkcf.reading.kinds import require_frame
+from sparkcf.reading.long import long_rows
+from sparkcf.reading.request import Locations, Request, each_location, explained
+from sparkcf.reading.rows import Rows
 from sparkcf.reading.source import Source
-from sparkcf.reading.table import Table, TypedTable
-from sparkcf.reading.times import Clock
-from sparkcf.reading.vocabulary import ITEM, LISTED_USER, USER
-from sparkcf.reading.wide import Wide
+from sparkcf.reading.table import Table
+from sparkcf.reading.vocabulary import ITEM, LISTED_USER, SEGMENT, USER
+from sparkcf.reading.wide import is_wide, wide_rows
 from sparkcf.runtime.progress import log
 from sparkcf.settings.input import InputSettings
 from sparkcf.settings.validation import validated
 
-REMEDIES = Remedies(
-    encoding="Set input.encoding (Excel writes cp1252 or utf-16), or save it as UTF-8.",
-    header="Set input.header to true or false.",
-    separator="Set input.separator.",
-)
-_TIME_TYPES = (T.NumericType, T.DateType, T.TimestampType, T.TimestampNTZType)
+Columns = Mapping[str, Any]  # the caller's names for "user", "item", "value" and "time"
 
 
 def open_source(
     spark: SparkSession,
-    location: Location,
+    locations: Locations,
     settings: InputSettings,
     run_date: date,
-    keep_time: bool = True,
+    keep_time: bool = False,
+    until_run_date: bool = True,
 ) -> Source:
-    """Plays or ratings from a file, a folder, a glob or `table:DATABASE.TABLE`.
+    """Plays, ratings or events from paths, `table:` names or DataFrames, under `input.*`.
 
-    Without `keep_time`, a time column is read only where the settings depend on it.
+    `keep_time` asks for every row's time even if no setting needs it.
     """
-    name = os.fspath(location)
-    table = Opener(spark, name, settings, REMEDIES).table()
-    if table is None:
+    requests = [
+        Request(spark, location, settings, "input", run_date, until_run_date, keep_time)
+        for location in each_location(locations)
+    ]
+    name = ", ".join(request.name for request in requests)
+    tables = [table for request in requests if (table := open_table(request))]
+    if not tables:
         raise InputError(f"{name} has no rows.")
-    columns = choose_columns(Finder(table, has_settings=True), settings, keep_time)
-    convert = converter(table, columns, settings, run_date)
-    log.info("%s: %s", name, _described(table, columns, convert.rules))
-    source = _source(table, columns, convert)
-    return replace(source, settings=settings, small_rows=isinstance(columns, Long))
+    stored = [table for table in tables if isinstance(table.request.location, str)]
+    paths = (own for table in stored for own in table.files or [table.name])
+    uses = Counter(paths)
+    if twice := [path for path, count in uses.items() if count > 1]:
+        raise InputError(f"{twice[0]} is among the inputs twice, which would double its counts.")
+    parts = tuple(map(_interactions, tables))
+    if len({part.keeps_time for part in parts}) > 1:
+        untimed = next(part.request.name for part in parts if not part.keeps_time)
+        raise InputError(
+            f"{untimed} has no time column, but another input has. Add it, or set input.time=none."
+        )
+    for part in parts:
+        if part.layout == "long":
+            roles = [f"{role} is {part.table.label(n)}" for role, n in part.roles.items()]
+            roles += ["each row counts 1"] * ("value" not in part.roles)
+            log.info("%s: %s", part.request.name, ", ".join(roles))
+    return Source(parts, name, settings, small_rows=len(stored) == len(tables))
 
 
 def source_of(
-    frame: DataFrame,
-    kind: str = "counts",
-    keep_time: bool = True,
-    columns: Mapping[str, Any] | None = None,
+    frame: DataFrame, kind: str = "counts", keep_time: bool = True, columns: Columns | None = None
 ) -> Source:
-    """A caller's DataFrame, whose columns have the usual names."""
-    table = TypedTable("The DataFrame", frame)
-    settings = validated(InputSettings, {"kind": kind, "layout": "long", **(columns or {})})
-    chosen = choose_columns(Finder(table, has_settings=False), settings, keep_time)
-    return _source(table, chosen, converter(table, chosen, settings))
+    """A DataFrame that is given to a model. Its columns have usual names, or those in `columns`."""
+    require_frame(frame, "The plays")
+    chosen = {"kind": kind, "layout": "long", "event": "none", **(columns or {})}
+    settings = validated(InputSettings, chosen)
+    if not keep_time and kind != "ratings":
+        settings = replace(settings, time="none")
+    request = Request(frame.sparkSession, frame, settings, keep_time=keep_time)
+    return Source((_interactions(_opened(request)),), request.name, settings)
 
 
-def open_pairs(spark: SparkSession, location: Location) -> Source:
-    """A side table of users and items. Every row has the value 1, and there may be none."""
-    table = _side_table(spark, location, is_list=False)
-    finder = Finder(table, has_settings=False)
-    if table.has_header or len(table.columns) != 2:
-        columns = Long(finder.require("user", USER), finder.require("item", ITEM))
-    else:
-        columns = Long(0, 1)
-    return _side_source(table, columns)
+def open_pairs(
+    spark: SparkSession, locations: Locations, columns: Columns | None = None, valued: bool = False
+) -> Source:
+    """A side table of users and items. Each row counts 1, or with `valued` its column `value`."""
+
+    def roles(table: Table, user: Any, item: Any) -> dict[str, int]:
+        if not table.has_header and table.width == 2:
+            return {"user": 0, "item": 1}
+        found = {
+            "user": table.require("user", USER, user),
+            "item": table.require("item", ITEM, item),
+        }
+        value = [n for n, own in enumerate(table.fields) if valued and own.name == "value"]
+        return found | ({"value": value[0]} if value else {})
+
+    return _side_table(spark, locations, roles, columns)
 
 
-def open_users(spark: SparkSession, location: Location) -> Source:
-    """A list of users, as rows with a null item_id. There may be none."""
-    table = _side_table(spark, location, is_list=True)
-    finder = Finder(table, has_settings=False)
-    user = 0 if len(table.columns) == 1 else finder.require("user", LISTED_USER)
-    return _side_source(table, Long(user, None))
+def open_users(spark: SparkSession, locations: Locations, columns: Columns | None = None) -> Source:
+    """A list of users, as rows without an item."""
+
+    def roles(table: Table, user: Any, _: Any) -> dict[str, int]:
+        return {"user": 0 if len(table.fields) == 1 else table.require("user", LISTED_USER, user)}
+
+    return _side_table(spark, locations, roles, columns, is_list=True)
 
 
-def open_user_segments(spark: SparkSession, location: Location) -> Source:
-    """A table of users and their segments, with the segment in place of the item."""
-    table = _side_table(spark, location, is_list=False)
-    if not table.has_header:
-        return _side_source(table, Long(0, 1))
-    user = Finder(table, has_settings=False).require("user", LISTED_USER)
-    return _side_source(table, Long(user, segment_column(table, user)))
+def open_user_segments(
+    spark: SparkSession, locations: Locations, columns: Columns | None = None
+) -> Source:
+    """A table of users and their segments, with the segment in the place of the item."""
+
+    def roles(table: Table, user: Any, _: Any) -> dict[str, int]:
+        key = table.require("user", LISTED_USER, user) if table.has_header else 0
+        return {"user": key, "item": segment_column(table, key)}
+
+    return _side_table(spark, locations, roles, columns)
 
 
-def _side_table(spark: SparkSession, location: Location, is_list: bool) -> Table:
-    name = os.fspath(location)
-    if table := Opener(spark, name, InputSettings(), is_list=is_list).table():
-        return table
-    empty = TypedTable(name, spark.sql("SELECT '' AS user_id, '' AS item_id WHERE false"))
-    empty.from_text = True  # so that its ids take the type of any other table's
-    return empty
+def segment_column(table: Table, key: int) -> int:
+    return 1 - key if len(table.fields) == 2 else table.require("segment", SEGMENT)
 
 
-def _side_source(table: Table, columns: Long) -> Source:
-    source = _source(table, columns, converter(table, columns, InputSettings()))
-    return replace(source, may_be_empty=True)
+def _interactions(table: Table) -> Rows:
+    with explained(table.name):
+        if is_wide(table):
+            return wide_rows(table, _interactions)
+        return long_rows(table, choose_columns(table), _interactions)
 
 
-def _source(table: Table, columns: Long | Wide, convert: LongRows | WideRows) -> Source:
-    scan = table.scan(columns.positions)
-    long = convert if isinstance(convert, LongRows) else None
-    return Source(
-        name=table.name,
-        scan=scan,
-        decode=Decoder(scan.split, convert),
-        user_type=convert.user.type,
-        item_type=long.item.type if long and long.item else T.StringType(),
-        ids_from_text=table.from_text,
-        has_time=bool(long and long.clock),
-    )
+def _side_table(
+    spark: SparkSession,
+    locations: Locations,
+    roles: Callable[[Table, Any, Any], dict[str, int]],
+    columns: Columns | None,
+    is_list: bool = False,
+) -> Source:
+    """A table that the `input.*` settings do not reach, and that may have no rows."""
+    requests = [Request(spark, own, is_list=is_list) for own in each_location(locations)]
+    build = partial(_side_rows, roles, columns or {})
+    parts = tuple(build(_opened(request)) for request in requests)
+    return Source(parts, ", ".join(own.name for own in requests), InputSettings(), True)
 
 
-def converter(
-    table: Table, columns: Long | Wide, settings: InputSettings, run_date: date = date.min
-) -> LongRows | WideRows:
-    user = id_reader(table, columns.user)
-    if isinstance(columns, Wide):
-        items = tuple(table.columns[position] for position in columns.items)
-        return WideRows(_value_rules(table, columns.items, settings), user, items)
-    item = None if columns.item is None else id_reader(table, columns.item)
-    values = [] if columns.value is None else [columns.value]
-    for position in values:
-        table.require_type(position, (T.NumericType, T.BooleanType), "values are numbers")
-    clock = None
-    if columns.time is not None:
-        table.require_type(columns.time, _TIME_TYPES, "times are timestamps, dates or numbers")
-        clock = Clock(settings, run_date)
-    return LongRows(_value_rules(table, values, settings), user, item, bool(values), clock)
+def _side_rows(
+    roles: Callable[[Table, Any, Any], dict[str, int]], columns: Columns, table: Table
+) -> Rows:
+    names = {own.name for own in table.fields}
+    chosen = (columns[role] if columns.get(role) in names else None for role in ("user", "item"))
+    with explained(table.name):
+        return long_rows(table, roles(table, *chosen), partial(_side_rows, roles, columns))
 
 
-def _value_rules(table: Table, positions: list[int], settings: InputSettings) -> ValueRules:
-    decimal: str | None = settings.decimal or LIKELY_POINT
-    if table.separator and positions and not settings.decimal:
-        cells = pa.concat_arrays([table.sample[position] for position in positions])
-        decimal = decimal_mark(cells, table.separator, table.name)
-    return ValueRules(settings.kind == "counts", decimal)
-
-
-def _described(table: Table, columns: Long | Wide, rules: ValueRules) -> str:
-    parts = [f"user is {table.label(columns.user)}"]
-    if isinstance(columns, Wide):
-        parts.append(f"{len(columns.items):,} other columns are items")
-    else:
-        roles = {"item": columns.item, "value": columns.value, "time": columns.time}
-        parts += [f"{role} is {table.label(n)}" for role, n in roles.items() if n is not None]
-        parts += ["each row counts 1"] * (columns.value is None)
-    return ", ".join(parts + ["decimal commas"] * (rules.decimal == ","))
+def _opened(request: Request) -> Table:
+    """The request's table, or one without rows if its files are empty."""
+    table = open_table(request)
+    if table is None:
+        nothing = request.spark.sql("SELECT '' AS user_id, '' AS item_id WHERE false")
+        return _opened(replace(request, location=nothing))
+    return table

@@ -1,156 +1,121 @@
-"""Checks rows on the executors, and turns the good ones into user_id, item_id, value and time."""
+"""The rows of one input under the names that the rest of sparkcf knows, each with its Status."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
-from sparkcf.reading.chunks import Chunk, Splitter, is_text, mask
-from sparkcf.reading.id_cells import IdReader
-from sparkcf.reading.numerals import AMBIGUOUS, read_numbers
-from sparkcf.reading.tally import BadRow, Tally
-from sparkcf.reading.times import Clock
+from sparkcf.reading import sql
+from sparkcf.reading.listing import readable_path
+from sparkcf.reading.request import Request
+from sparkcf.reading.status import BAD, CARRIED, FAULTS, Status
+from sparkcf.reading.table import Table
+from sparkcf.reading.tally import FLAGS
 
-_TOTALS = ("total", "totals", "grand total")
-
-
-class Verdicts:
-    """The first thing wrong with each row of a chunk."""
-
-    def __init__(self, chunk: Chunk) -> None:
-        self.chunk = chunk
-        self.good = np.ones(len(chunk), bool)
-        self.bad_rows = list(chunk.malformed)
-
-    def reject(self, failing: np.ndarray, reason: str) -> None:
-        if failing.any():
-            rows = np.flatnonzero(failing & self.good)
-            self.good[rows] = False
-            self.bad_rows += [BadRow(reason, text) for text in self.chunk.show(rows)]
-
-    def checked_ids(self, cells: pa.Array, read: IdReader, role: str) -> pa.Array:
-        ids = read(cells)
-        if ids.null_count:
-            if not is_text(cells):
-                inexact = mask(ids.is_null()) & ~mask(cells.is_null(nan_is_null=True))
-                self.reject(inexact, f"the {role} id is not an exact 64-bit integer")
-            self.reject(mask(ids.is_null()), f"no {role} id")
-        return ids
+_OPTIONAL = ("event", "file_key", *FLAGS)
 
 
 @dataclass(frozen=True)
-class ValueRules:
-    is_counts: bool
-    decimal: str | None
+class Rows:
+    table: Table
+    # Has status, user_id, item_id and value, and perhaps time (in epoch seconds) and the columns
+    # that `Tally.count` knows. A null item_id stands for a user without plays.
+    frame: DataFrame
+    # status, file, row and detail for each line or row of the input. Only failures read it.
+    verdicts: DataFrame
+    build: Callable[[Table], "Rows"]  # makes such rows of the input when it is opened again
+    roles: dict[str, int] = field(default_factory=dict)
+    layout: str = "long"
+    untyped: frozenset[str] = frozenset()  # the roles whose ids are integers if all look like it
+    keeps_time: bool = False
+    # The cells of the values and of the times as a column `text`, if they are to be guessed from.
+    value_texts: Callable[[], DataFrame] | None = None
+    time_texts: Callable[[], DataFrame] | None = None
 
-    def value_faults(
-        self, cells: pa.Array, values: np.ndarray, empty: np.ndarray
-    ) -> Iterator[tuple[np.ndarray, str]]:
-        unreadable = ~np.isfinite(values) & ~empty
-        if is_text(cells) and unreadable.any():
-            doubtful = unreadable & mask(pc.match_substring_regex(cells, AMBIGUOUS))
-            yield doubtful, "a decimal mark or a thousands mark (set input.decimal)"
-        yield unreadable, "the value is not a finite number"
-        if self.is_counts:
-            yield values < 0, "a negative count (for ratings, set input.kind)"
+    @property
+    def request(self) -> Request:
+        return self.table.request
 
+    def scanned(self, id_types: dict[str, str]) -> DataFrame:
+        """The columns that the one pass needs. `id_types` casts those of "user" and "item"."""
+        cells = ["CAST(status AS TINYINT) AS status"]
+        for role, kind in id_types.items():
+            id_ = f"CAST({role}_id AS {kind})"
+            # The text of a row that is left out may be of any length, and not even UTF-8.
+            cells.append(
+                f"{f'IF({CARRIED}, {id_}, NULL)' if kind == 'string' else id_} AS {role}_id"
+            )
+        cells += ["value", *(["time"] if self.keeps_time else [])]
+        return self.frame.selectExpr(*cells, *(set(_OPTIONAL) & set(self.frame.columns)))
 
-@dataclass(frozen=True)
-class LongRows:
-    """Columns come as user, item, value, time, without those that the input lacks."""
+    def id_type(self, role: str) -> T.DataType:
+        return self.frame.schema[f"{role}_id"].dataType
 
-    rules: ValueRules
-    user: IdReader
-    item: IdReader | None
-    has_value: bool
-    clock: Clock | None
+    def failed(self) -> DataFrame:
+        """status, file, reason and row for every bad row and fault. This reads the input again."""
+        reasons = sql.case((f"status = {own}", sql.text(why)) for own, (why, _) in BAD.items())
+        miscount = f"{self.table.width} || ' fields expected, ' || detail || ' found'"
+        reason = f"IF(status = {Status.FIELD_COUNT}, {miscount}, concat_ws(' ', {reasons}, detail))"
+        found = materialised(self.verdicts).where(f"status >= {min(BAD)}")
+        return found.selectExpr("status", "file", f"{reason} AS reason", "row")
 
-    def __call__(self, verdicts: Verdicts) -> tuple[pa.RecordBatch, int]:
-        cells, count = iter(verdicts.chunk.columns), len(verdicts.chunk)
-        users = verdicts.checked_ids(next(cells), self.user, "user")
-        if self.item:
-            items = verdicts.checked_ids(next(cells), self.item, "item")
-        else:
-            items = pa.nulls(count, pa.string())
-        values = self._values(next(cells), verdicts) if self.has_value else np.ones(count)
-        columns = {"user_id": users, "item_id": items, "value": values}
-        keep = verdicts.good
-        if self.clock:
-            seconds = self.clock.seconds(next(cells))
-            reason = "no time that can be read (see input.time_format)"
-            verdicts.reject(~np.isfinite(seconds), reason)
-            columns |= {"value": self.clock.decayed(values, seconds), "time": seconds}
-            keep = verdicts.good & self.clock.in_period(seconds)
-        batch = pa.RecordBatch.from_pydict(columns)
-        batch = batch if keep.all() else batch.filter(keep)
-        return batch, int(np.count_nonzero(verdicts.good)) - len(batch)
-
-    def _values(self, cells: pa.Array, verdicts: Verdicts) -> np.ndarray:
-        values, empty = read_numbers(cells, self.rules.decimal)
-        verdicts.reject(empty, "the value is missing or not a number")
-        for failing, reason in self.rules.value_faults(cells, values, empty):
-            verdicts.reject(failing, reason)
-        return values
-
-
-@dataclass(frozen=True)
-class WideRows:
-    """Columns come as the user and then one for each item."""
-
-    rules: ValueRules
-    user: IdReader
-    items: tuple[str, ...]
-
-    def __call__(self, verdicts: Verdicts) -> tuple[pa.RecordBatch, int]:
-        first, *others = verdicts.chunk.columns
-        users = verdicts.checked_ids(first, self.user, "user")
-        if self.user.from_text:
-            is_total = pc.is_in(pc.ascii_lower(users), pa.array(_TOTALS))
-            verdicts.reject(mask(is_total), "a row of totals")
-        if not is_text(others[0]):
-            others = [column.cast(pa.float64(), safe=False) for column in others]
-        cells = pa.concat_arrays(others)
-        values, empty = read_numbers(cells, self.rules.decimal)
-        shape = (len(self.items), len(users))
-        for failing, reason in self.rules.value_faults(cells, values, empty):
-            by_item = failing.reshape(shape)
-            for n in np.flatnonzero(by_item.any(axis=1)):
-                verdicts.reject(by_item[n], f"{reason} in the column {self.items[n]!r}")
-
-        played = ~empty & (values != 0) if self.rules.is_counts else ~empty
-        played = played.reshape(shape) & verdicts.good
-        item, row = np.nonzero(played)
-        idle = np.flatnonzero(verdicts.good & ~played.any(axis=0))
-        items = pa.array(self.items, pa.string()).take(item)
-        columns = {
-            "user_id": users.take(np.concatenate([row, idle])),
-            "item_id": pa.concat_arrays([items, pa.nulls(len(idle), pa.string())]),
-            "value": np.concatenate([values.reshape(shape)[item, row], np.zeros(len(idle))]),
+    def examples(self) -> dict[int, list[tuple[str, str, str]]]:
+        """The file, reason and start of one or two rows for each Status of a failure."""
+        start = "substring(CAST(row AS BINARY), 1, 200)"
+        example = F.expr(f"struct(file, reason, {start})")
+        found = self.failed().groupBy("status").agg(F.min(example), F.max(example)).collect()
+        return {
+            status: [
+                (readable_path(file), reason, _shown(bytes(row or b""), status in FAULTS))
+                for file, reason, row in (both if both[0] != both[1] else both[:1])
+            ]
+            for status, *both in sorted(found, key=lambda row: row.status)
         }
-        return pa.RecordBatch.from_pydict(columns), 0
+
+    def rejected(self) -> DataFrame:
+        """The table of rejected rows: file, reason and row."""
+        path = f"regexp_replace(replace(file, '+', {sql.text('%2B')}), {sql.text('^file:/+')}, '/')"
+        return self.failed().selectExpr(
+            f"{f'url_decode({path})' if self.table.files else 'file'} AS file",
+            "reason",
+            f"regexp_extract(row, {sql.text('(?s).*')}, 0) AS row",  # replaces bad bytes
+        )
 
 
-@dataclass(frozen=True)
-class Decoder:
-    split: Splitter
-    convert: LongRows | WideRows  # gives the good rows, and how many more it filtered out
+def materialised(frame: DataFrame) -> DataFrame:
+    """The same rows, behind a generator that filters do not pass.
 
-    def __call__(self, batches: Iterable[pa.RecordBatch], tally: Tally) -> Iterator[pa.RecordBatch]:
-        for chunk in self.split(batches):
-            verdicts = Verdicts(chunk)
-            good, filtered = self.convert(verdicts) if len(chunk) else (None, 0)
-            tally.read += len(chunk) + len(chunk.malformed)
-            tally.filtered += filtered
-            tally.reject(verdicts.bad_rows)
-            tally.fault = tally.fault or chunk.fault
-            if good is not None and len(good):
-                yield good
+    Spark would copy every expression that a filter names into it, and split a line many times.
+    """
+    return frame.selectExpr("inline(array(struct(*)))")
 
-    def bad_rows(self, batches: Iterable[pa.RecordBatch]) -> Iterator[list[BadRow]]:
-        for chunk in self.split(batches):
-            verdicts = Verdicts(chunk)
-            if len(chunk):
-                self.convert(verdicts)
-            yield verdicts.bad_rows + ([chunk.fault] if chunk.fault else [])
+
+def verdicts_of(table: Table, frame: DataFrame, positions: list[int], detail: str) -> DataFrame:
+    """`Rows.verdicts` of a frame that has `_status` and the table's own columns."""
+    cells = (
+        f"{sql.text((table.fields[n].name or 'index') + '=')} || "
+        f"nvl(CAST({table.cell(n)} AS STRING), 'null')"
+        for n in positions
+    )
+    row = table.line if table.separator else f"concat_ws(', ', {', '.join(cells)})"
+    if table.separator:
+        detail = f"IF(_status = {Status.FIELD_COUNT}, CAST(size(_fields) AS STRING), {detail})"
+    return frame.selectExpr(
+        "_status AS status",
+        "_file AS file",
+        f"nvl({table.line or 'NULL'}, {row}) AS row",
+        f"CAST({detail} AS STRING) AS detail",
+    )
+
+
+def file_key(table: Table) -> list[str]:
+    """A column by which the pass sees whether each of several files has the header."""
+    is_needed = table.separator and table.has_header and len(table.files) > 1
+    return ["xxhash64(_file) AS file_key"] if is_needed else []
+
+
+def _shown(row: bytes, as_bytes: bool) -> str:
+    text = row.decode(errors="backslashreplace" if as_bytes else "ignore")
+    return text if len(text) <= 100 else text[:100] + "..."

@@ -1,124 +1,131 @@
-"""Cells as epoch seconds, whatever the zone of the machine or of the Spark session."""
+"""Cells as epoch seconds, whatever the time zone of the machine or of the Spark session."""
 
-from dataclasses import dataclass
-from datetime import date, datetime
+import re
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
+import pandas as pd
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
-from sparkcf.reading.chunks import is_text, mask
-from sparkcf.reading.numerals import PLAIN
+from sparkcf.reading import sql
+from sparkcf.reading.cells import PLAIN_NUMBER
 from sparkcf.settings.input import InputSettings
 
-_PER_SECOND = {"seconds": 1.0, "milliseconds": 1e3}
-# From 1973 to 2286 an epoch time has a different number of digits in each unit.
-_EARLIEST, _LATEST = 1e8, 1e10
-_LAST_DAY = np.datetime64("2262-01-01")  # that pandas can hold
+TIME_TYPES = (T.NumericType, T.DateType, T.TimestampType, T.TimestampNTZType)
+_PER_SECOND = {"seconds": "1D", "milliseconds": "1e3"}
 _ISO_DATE = r"^\d{4}[-/]\d\d?[-/]\d"
-_OFFSET = r"[T ]\d[\d:.]* ?[+-]([01]\d|2[0-3])(:?[0-5]\d)?$"
-# Older plays keep this weight: one that underflowed to zero would count as never played.
-_MOST_HALVINGS = 60
+_HAS_OFFSET = r"[T ]\d[\d:.]* ?(Z|UTC|[+-]\d\d(:?\d\d)?)$"
+_DATE_PATTERNS = [
+    *(mark.join(order) for mark in "./-" for order in (("%d", "%m", "%Y"), ("%m", "%d", "%Y"))),
+    *(mark.join(order) for mark in "./" for order in (("%d", "%m", "%y"), ("%m", "%d", "%y"))),
+    *("%y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%b %d, %Y", "%B %d, %Y", "%d %b %Y", "%d %B %Y"),
+    *("%b %d %Y", "%d-%b-%Y", "%d-%b-%y"),
+]
+_CLOCK_PATTERNS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", ", %H:%M")
+_PATTERNS = [day + clock for day in _DATE_PATTERNS for clock in _CLOCK_PATTERNS]
+_PATTERNS += ["%Y%m%d%H%M", "%Y%m%d%H%M%S"]
+# Epoch times have 9 or 10 digits before those of their fraction of a second.
+_LOOKS_LIKE_TIME = re.compile(
+    r"\d{9,10}(\.\d+|(\d{3}){0,3})|(19|20)\d\d[01]\d[0-3]\d|\d+([./-])\w+\4\d+([ T].*)?"
+    r"|[A-Z][a-z]+ \d\d?, \d{4}.*"
+)
 
 
-@dataclass(frozen=True)
-class Clock:
-    settings: InputSettings
-    run_date: date
-
-    def seconds(self, cells: pa.Array) -> np.ndarray:
-        """NaN where a cell holds no time, or one that could be read in two ways."""
-        if is_text(cells):
-            return self._from_text(pc.utf8_trim_whitespace(cells))
-        if pa.types.is_temporal(cells.type):
-            has_zone = pa.types.is_timestamp(cells.type) and cells.type.tz is not None
-            stamps = cells.cast(pa.timestamp("us"), safe=False).to_numpy(zero_copy_only=False)
-            return _epoch(stamps) if has_zone else self._from_wall_clock(stamps)
-        return self._from_numbers(cells.cast(pa.float64(), safe=False))
-
-    def in_period(self, seconds: np.ndarray) -> np.ndarray:
-        start, end = self.settings.period(self.run_date)
-        return (seconds >= start) & (seconds < end)
-
-    def decayed(self, values: np.ndarray, seconds: np.ndarray) -> np.ndarray:
-        if not self.settings.half_life_days:
-            return values
-        days = (self.settings.end_of(self.run_date) - seconds) / 86_400
-        return values * np.exp2(-np.clip(days / self.settings.half_life_days, 0, _MOST_HALVINGS))
-
-    @property
-    def _pattern(self) -> str | None:
-        return None if self.settings.time_format in _PER_SECOND else self.settings.time_format
-
-    def _from_numbers(self, cells: pa.Array) -> np.ndarray:
-        if self._pattern:
-            return self._from_text(cells.cast(pa.int64(), safe=False).cast(pa.string()))
-        numbers = cells.to_numpy(zero_copy_only=False)
-        if self.settings.time_format:
-            return numbers / _PER_SECOND[self.settings.time_format]
-        seconds = numbers / np.select(
-            [numbers < 1e11, numbers < 1e14, numbers < 1e17], [1, 1e3, 1e6], 1e9
-        )
-        if self.settings.selects_by_time:
-            # 20240131 or a spreadsheet's day number sorts well, but is no distance from 1970.
-            seconds[(seconds < _EARLIEST) | (seconds >= _LATEST)] = np.nan
-        return seconds
-
-    def _from_text(self, text: pa.Array) -> np.ndarray:
-        if pattern := self._pattern:
-            stamps = _stamps(text, pattern)
-            has_zone = "%z" in pattern.lower()
-            return _epoch(stamps) if has_zone else self._from_wall_clock(stamps)
-        seconds = np.full(len(text), np.nan)
-        is_number = mask(pc.match_substring_regex(text, PLAIN))
-        seconds[is_number] = self._from_numbers(text.filter(is_number).cast(pa.float64()))
-
-        rows = np.flatnonzero(mask(pc.match_substring_regex(text, _ISO_DATE)))
-        seconds[rows] = self._from_iso(pc.replace_substring(text.take(rows), " UTC", "Z"))
-        return seconds
-
-    def _from_iso(self, text: pa.Array) -> np.ndarray:
-        # Zones are taken off first: with them pandas is ten times slower, and lends the offset
-        # of one cell to later cells that have none.
-        has_offset = mask(pc.match_substring_regex(text, _OFFSET))
-        tails = pc.utf8_slice_codeunits(text.filter(has_offset), -len("+01:00")).dictionary_encode()
-        offsets = np.array([_offset_seconds(tail) for tail in tails.dictionary.to_pylist()])
-        unsigned = pc.utf8_rtrim(text.filter(has_offset), "0123456789:")
-        clocks = pc.replace_with_mask(
-            pc.utf8_rtrim(text, "Z"), pa.array(has_offset), pc.utf8_rtrim(unsigned, "+- ")
-        )
-        stamps = _stamps(clocks, "ISO8601")
-        seconds = _epoch(stamps)
-        seconds[has_offset] -= offsets[tails.indices.to_numpy()]
-        is_local = ~has_offset & ~mask(pc.ends_with(text, "Z"))
-        seconds[is_local] = self._from_wall_clock(stamps[is_local])
-        return seconds
-
-    def _from_wall_clock(self, stamps: np.ndarray) -> np.ndarray:
-        if self.settings.time_zone == "UTC":
-            return _epoch(stamps)
-        import pandas as pd  # brings its own zone database, which an executor's image may lack
-
-        # Of an hour that comes twice, the first; of one that is skipped, its end.
-        local = pd.DatetimeIndex(np.where(stamps < _LAST_DAY, stamps, np.datetime64("NaT")))
-        local = local.tz_localize(
-            self.settings.time_zone, np.ones(len(local), bool), nonexistent="shift_forward"
-        )
-        return _epoch(local.tz_convert(None).to_numpy())
+def looks_like_time(cell: str) -> bool:
+    return bool(_LOOKS_LIKE_TIME.fullmatch(cell))
 
 
-def _offset_seconds(tail: str) -> float:
-    offset = tail[max(tail.rfind("+"), tail.rfind("-")) :]
-    return -datetime.fromisoformat(f"1970-01-01T00:00{offset}").timestamp()
+def with_seconds(
+    frame: DataFrame, cell: str, kind: T.DataType, settings: InputSettings
+) -> DataFrame:
+    """The frame with a column `_time`, which is null where the cell holds no clear time."""
+    zone, pattern = settings.time_zone, settings.time_format
+    if isinstance(kind, T.TimestampType):
+        seconds = _of_instant(cell)
+    elif isinstance(kind, T.DateType | T.TimestampNTZType):
+        seconds = _of_wall_clock(f"CAST({cell} AS TIMESTAMP_NTZ)", zone)
+    elif pattern and pattern not in _PER_SECOND:
+        frame = frame.withColumn("_time", _parsed(as_text(cell, kind), pattern))
+        if "%z" in pattern.lower():
+            return frame
+        interval = "make_dt_interval(0, 0, 0, CAST(_time AS DECIMAL(18, 6)))"
+        seconds = _of_wall_clock(f"TIMESTAMP_NTZ'1970-01-01 00:00:00' + {interval}", zone)
+    elif isinstance(kind, T.NumericType):
+        seconds = _of_number(f"nanvl(CAST({cell} AS DOUBLE), NULL)", settings)
+    else:
+        seconds = _of_text(f"trim({cell})", settings)
+    return frame.withColumn("_time", F.expr(seconds))
 
 
-def _stamps(text: pa.Array, pattern: str) -> np.ndarray:
-    import pandas as pd  # slow to import, and most inputs have no times as text
-
-    cells = text.to_numpy(zero_copy_only=False)
-    parsed = pd.to_datetime(cells, format=pattern, utc=True, errors="coerce")
-    return parsed.tz_localize(None).to_numpy().astype("datetime64[us]")
+def as_text(cell: str, kind: T.DataType) -> str:
+    is_number = isinstance(kind, T.NumericType)
+    return f"CAST(try_cast({cell} AS BIGINT) AS STRING)" if is_number else f"trim({cell})"
 
 
-def _epoch(stamps: np.ndarray) -> np.ndarray:
-    return (stamps - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+def best_patterns(texts: DataFrame) -> dict[str, float]:
+    """The usual patterns that read most of the column `text`, each with its latest time."""
+    filled = texts.where("text != ''").distinct()
+    some = pd.Series([row.text for row in filled.orderBy(F.hash("text")).take(50)], dtype=object)
+    possible = [pattern for pattern in _PATTERNS if _seconds(pattern, some).notna().any()]
+    if not possible:
+        return {}
+    times = filled.select(*(_parsed("text", p).alias(f"t{n}") for n, p in enumerate(possible)))
+    found = times.agg(*(F.struct(F.count(t), F.max(t), F.sum(F.hash(t))) for t in times.columns))
+    # Patterns that give the same times are one reading: "May" is a short and a long name.
+    results = dict(zip(map(tuple, found.collect()[0]), possible, strict=True))
+    most = max(count for count, _, _ in results)
+    return {pattern: latest for (count, latest, _), pattern in results.items() if count == most}
+
+
+def _parsed(text: str, pattern: str) -> Column:
+    """Epoch seconds by a strptime pattern, as if in UTC. Spark's patterns are another language."""
+
+    def seconds(texts: pd.Series) -> pd.Series:
+        return _seconds(pattern, texts)
+
+    return F.pandas_udf(seconds, T.DoubleType())(F.expr(text))  # type: ignore[call-overload]
+
+
+def _seconds(pattern: str, texts: pd.Series) -> pd.Series:
+    stamps = pd.to_datetime(texts, format=pattern, utc=True, errors="coerce")
+    if "%Y%m%d" in pattern:  # strptime would also take a month or an hour of one digit
+        stamps = stamps.where(stamps.dt.strftime(pattern) == texts)
+    return (stamps - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
+
+
+def _of_instant(timestamp: str) -> str:
+    return f"unix_micros({timestamp}) / 1e6"
+
+
+def _of_wall_clock(local: str, zone: str) -> str:
+    utc = local if zone == "UTC" else f"convert_timezone({sql.text(zone)}, 'UTC', {local})"
+    return f"CAST(CAST({utc} - TIMESTAMP_NTZ'1970-01-01 00:00:00' AS DECIMAL(20, 6)) AS DOUBLE)"
+
+
+def _of_number(number: str, settings: InputSettings) -> str:
+    if settings.time_format:
+        return f"{number} / {_PER_SECOND[settings.time_format]}"
+    # From 1973 to 2286, an epoch time has a different number of digits in each unit.
+    units = [
+        (f"{number} >= 1e{8 + n} AND {number} < 1e{10 + n}", f"{number} / 1e{n}")
+        for n in (0, 3, 6, 9)
+    ]
+    # 20240131 and 20240131235959 are dates. Other small numbers order rows, but measure nothing.
+    dates = [(f"{number} BETWEEN 1.9e{n} AND 2.1e{n}", "NULL") for n in (7, 11, 13)]
+    small = [] if settings.selects_by_time else [(f"{number} < 1e8", number)]
+    return sql.case(dates + units + small)
+
+
+def _of_text(text: str, settings: InputSettings) -> str:
+    iso = f"replace({text}, '/', '-')"
+    # Spark reads an offset only after seconds.
+    minutes = sql.text(r"([T ]\d\d?:\d\d)(?![:\d])")
+    with_offset = f"try_cast(regexp_replace({iso}, {minutes}, {sql.text('$1:00')}) AS TIMESTAMP)"
+    return sql.case(
+        [
+            (sql.matches(text, PLAIN_NUMBER), _of_number(f"CAST({text} AS DOUBLE)", settings)),
+            (f"NOT {sql.matches(text, _ISO_DATE)}", "NULL"),
+            (sql.matches(text, _HAS_OFFSET), _of_instant(with_offset)),
+        ],
+        _of_wall_clock(f"try_cast({iso} AS TIMESTAMP_NTZ)", settings.time_zone),
+    )

@@ -4,17 +4,10 @@ import re
 
 _PEOPLE = ("customer", "listener", "member", "account", "visitor", "profile", "person", "reviewer")
 _THINGS = (
-    "artist",
-    "track",
-    "song",
-    "album",
-    "movie",
-    "film",
-    "product",
-    "book",
-    "video",
-    "content",
+    *("artist", "track", "song", "album", "movie"),
+    *("film", "product", "book", "video", "content"),
 )
+_ACTS = ("event", "order", "purchase", "invoice", "review", "rating", "click", "transaction")
 
 Names = tuple[frozenset[str], ...]
 
@@ -45,12 +38,22 @@ VALUE = _groups(
         *("weight", "count", "plays", "playcount", "numplays", "nplays", "totalplays", "rating"),
         *("listens", "listencount", "scrobbles", "streams", "views", "clicks", "quantity", "cnt"),
     ],
-    ["score", "relevance"],
+    ["score", "relevance", *_with("rating", _THINGS)],
 )
 TIME = _groups(
     ["timestamp", "ts", "datetime", "eventtime", "playedat", "listenedat", "ratedat", "uts"],
-    ["time", "date", "eventdate", "playdate", "createdat", "unixtime", "epoch", "timestampms"],
-    ["day", "dt"],
+    [*_with("ts", _ACTS), *_with("time", _ACTS), *_with("timestamp", _ACTS), "occurredat"],
+    ["time", "date", "playdate", "createdat", "unixtime", "epoch", "timestampms"],
+    _with("date", _ACTS),
+    ["day", "dt", "ds"],
+)
+EVENT = _groups(
+    ["event", "eventtype", "eventname"],
+    [
+        word + end
+        for word in ("action", "interaction", "behavior", "activity")
+        for end in ("", "type")
+    ],
 )
 # In a table about items or users alone, a bare "id" is clear.
 LISTED_USER = (*USER, frozenset(["id", "users"]))
@@ -61,12 +64,14 @@ NAME = _groups(
     _THINGS,
 )
 
+SEGMENT = _groups(["segment", "segmentid"])
+
 _ALL = frozenset().union(*LISTED_USER, *LISTED_ITEM, *VALUE, *TIME, *NAME)
 
 
 def plain_name(name: str) -> str:
-    """`User ID`, `user_id` and `userID` are one name."""
-    return re.sub(r"[\W_]", "", name).casefold()
+    """`User ID`, `user_id`, `userID` and RecBole's `user_id:token` are one name."""
+    return re.sub(r":(token|float)(_seq)?$|[\W_]", "", name).casefold()
 
 
 def is_column_name(text: str) -> bool:

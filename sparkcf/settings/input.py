@@ -10,6 +10,7 @@ from sparkcf.errors import SettingsError
 from sparkcf.settings.field import setting
 
 NO_COLUMN = "none"
+_FAR = 5e10  # seconds from 1970: bounds beyond it, such as 9999-12-31, are open ends
 _SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": " "}
 
 Column = str | int | None
@@ -103,9 +104,7 @@ class InputSettings:
         for key in ("since", "until"):
             if (moment := getattr(self, key)) is not None:  # TOML has dates; JSON has none
                 object.__setattr__(self, key, str(moment))
-        missing = self.missing if isinstance(self.missing, tuple) else (self.missing,)
-        texts = (str(cell).strip(" \"'") for cell in missing)
-        object.__setattr__(self, "missing", tuple(filter(None, texts)))
+        object.__setattr__(self, "missing", self.missing_cells)
         for key in ("separator", "names_separator"):
             mark = _SEPARATOR_NAMES.get(getattr(self, key), getattr(self, key))
             if mark is not None and (not mark or set(mark) & set('"\r\n')):
@@ -133,6 +132,12 @@ class InputSettings:
     def value_kind(self) -> str:
         """`counts`, `ratings` or `events`. Weights make events of counts."""
         return "events" if self.event_weights else self.kind
+
+    @property
+    def missing_cells(self) -> tuple[str, ...]:
+        """`missing` as texts, whether one value was given or a list."""
+        listed = self.missing if isinstance(self.missing, tuple | list) else [self.missing]
+        return tuple(filter(None, (str(cell).strip(" \"'") for cell in listed)))
 
     def _check_events(self) -> None:
         for event, weight in (self.event_weights or {}).items():
@@ -175,8 +180,21 @@ class InputSettings:
             raise SettingsError("Time filters and decay need a time column. Unset input.time.")
 
     @property
+    def has_window(self) -> bool:
+        return bool(self.since or self.until or self.window_days)
+
+    @property
     def selects_by_time(self) -> bool:
-        return bool(self.since or self.until or self.window_days or self.half_life_days)
+        return self.has_window or bool(self.half_life_days)
+
+    def days(self, run_date: date) -> tuple[date, date]:
+        """The first and last day of `period`, with date.min and date.max for an open end."""
+        start, end = self.period(run_date)
+        zone = ZoneInfo(self.time_zone)
+        return (
+            datetime.fromtimestamp(start, zone).date() if start > -_FAR else date.min,
+            datetime.fromtimestamp(end - 0.001, zone).date() if end < _FAR else date.max,
+        )
 
     def period(self, run_date: date) -> tuple[float, float]:
         """The epoch seconds from which, and before which, rows are kept."""
@@ -187,6 +205,7 @@ class InputSettings:
         return start, end
 
     def end_of(self, day: date) -> float:
+        """The epoch second at which a day ends in `time_zone`."""
         return datetime.combine(day + timedelta(1), time(), ZoneInfo(self.time_zone)).timestamp()
 
     def _bound(self, key: str) -> float:

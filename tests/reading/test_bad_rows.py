@@ -1,8 +1,10 @@
 import pytest
 
 from sparkcf.errors import InputError
-from sparkcf.reading.tally import BadRow, Tally
 from tests.reading.helpers import read_text
+
+# Each case is a Spark job or two, and there are many.
+pytestmark = [pytest.mark.system, pytest.mark.usefixtures("spark")]
 
 GOOD = "user,item,value\n1,a,1\n2,a,0\n3,b,2\n"
 
@@ -18,6 +20,7 @@ GOOD = "user,item,value\n1,a,1\n2,a,0\n3,b,2\n"
         ("4,a,1e999", "not a finite number"),
         ("4,a,3 plays", "not a finite number"),
         ("4,a,-1", "a negative count"),
+        pytest.param("4," + "a" * 5000 + ",1", "over 4,096 bytes", id="a long id"),
         ("4,a", "3 fields expected, 2 found"),
         ("4,a,1,1", "3 fields expected, 4 found"),
     ],
@@ -27,14 +30,14 @@ def test_a_bad_row_stops_the_run_with_count_file_and_example(row, reason):
         read_text(GOOD + row)
     summary, example, remedy = str(caught.value).splitlines()
     assert "1 of 4 rows" in summary
-    assert example.startswith("  plays.csv: ") and reason in example and repr(row) in example
+    assert "/plays.csv: " in example and reason in example and row[:50] in example
     assert "input.max_bad_rows" in remedy
 
 
 def test_an_example_is_the_right_line_after_lines_that_were_skipped():
     text = GOOD + '\n4\nuser,item,value\n5,"x\ny",1\n6,a,-6\n'
-    examples = read_text(text, max_bad_rows=2).tally.examples
-    assert sorted(row.text for row in examples) == ["4", "6,a,-6"]
+    with pytest.raises(InputError, match=r"(?s)2 of 6 rows.*found: '4'.*count: '6,a,-6'"):
+        read_text(text)
 
 
 @pytest.mark.parametrize("value", ["", ",value"])
@@ -63,11 +66,11 @@ def test_the_tolerance_is_exact(enough, too_little):
         read_text(text, **too_little)
 
 
-def test_every_row_is_used_filtered_or_rejected():
+def test_every_row_is_counted_and_none_outside_the_window_is_judged():
     text = "user,item,time\n1,a,2024-01-01\n2,a,2023-01-01\n3,a,2022-01-01\n,a,2021-01-01\n4\n"
     result = read_text(text, since="2024-01-01", max_bad_rows=2)
     tally = result.tally
-    assert (tally.read, tally.used, tally.filtered, tally.rejected) == (5, 1, 2, 2)
+    assert (tally.read, tally.used, tally.filtered, tally.rejected) == (5, 1, 3, 1)
     assert len(result.rows) == 1
 
 
@@ -84,11 +87,14 @@ def test_nothing_usable_is_an_error():
         read_text("user,item,time\n1,a,2020-01-01\n", window_days=7)
 
 
-def test_tallies_add_up_the_same_in_any_order():
-    first, second = Tally(read=9), Tally(read=8, filtered=1)
-    first.reject([BadRow("bad", text) for text in "aceg"])
-    second.reject([BadRow("bad", text) for text in "bdf"])
-    total = first + second
-    assert total == second + first + Tally()
-    assert (total.read, total.used, total.rejected) == (17, 9, 7)
-    assert [row.text for row in total.examples] == list("abcde")
+def test_where_most_rows_fail_the_remedy_is_a_setting_and_no_allowance():
+    with pytest.raises(InputError, match=r"input\.kind=ratings") as caught:
+        read_text("user,item,value\n1,a,-1\n2,a,-2\n3,a,1\n")
+    assert "max_bad" not in str(caught.value)
+
+
+def test_the_remedy_for_rows_without_a_value_works():
+    text = GOOD + "4,a,\n"
+    with pytest.raises(InputError, match=r"input\.missing=NA"):
+        read_text(text)
+    assert read_text(text, missing="NA").tally.filtered == 2

@@ -5,6 +5,9 @@ import pytest
 from sparkcf.errors import InputError
 from tests.reading.helpers import read_text
 
+# Each case is a Spark job or two, and there are many.
+pytestmark = [pytest.mark.system, pytest.mark.usefixtures("spark")]
+
 WIDE = "user,ac/dc,oomph!,r.e.m.\n1,2,0,0\n2,0,0,0\n3,1.5,0,4\n"
 WIDE_ROWS = [("1", "ac/dc", 2), ("2", None, 0), ("3", "ac/dc", 1.5), ("3", "r.e.m.", 4)]
 
@@ -60,6 +63,23 @@ def test_three_columns_with_unusual_names_need_a_setting():
     assert read_text(text, item="ABBA", value=3).rows == [("1", "0", 5), ("2", "3", 0)]
 
 
+def test_a_transposed_matrix_is_read_with_its_setting():
+    result = read_text("artist,ann,bob,cy\nabba,0,1,2\nair,0,0,0\n", layout="transposed")
+    assert result.rows == [("bob", "abba", 1), ("cy", "abba", 2)]
+    assert result.tally.used == 2
+
+
+def test_a_column_of_row_sums_is_refused_but_a_band_called_total_is_not():
+    table = "user,abba,air,afi,Total\n1,2,0,1,3\n2,0,0,4,{}\n3,1,0,0,1\n"
+    with pytest.raises(InputError, match="'Total' is the sum of each row"):
+        read_text(table.format(4), layout="wide")
+    assert ("2", "Total", 7) in read_text(table.format(7), layout="wide").rows
+
+
+def test_a_header_of_digits_is_one_line_even_if_a_row_repeats_it():
+    assert read_text("0,1,2\n5,6,7\n0,1,2\n", header=True).rows == [("0", "1", 2), ("5", "6", 7)]
+
+
 @pytest.mark.parametrize("separator", ["\t", "::"])
 def test_movielens_columns_go_by_position(separator):
     text = "196,242,3,881250949\n186,302,4.5,891717742\n".replace(",", separator)
@@ -70,8 +90,8 @@ def test_movielens_columns_go_by_position(separator):
 
 
 def test_without_a_header_a_third_column_of_times_is_no_count():
-    assert read_text("1,2,881250949\n").rows == [("1", "2", 1, 881250949)]
-    assert read_text("ann,abba,1970-01-02\n").rows == [("ann", "abba", 1, 86400)]
+    assert read_text("1,2,881250949\n", keep_time=True).rows == [("1", "2", 1, 881250949)]
+    assert read_text("ann,abba,1970-01-02\n", keep_time=True).rows == [("ann", "abba", 1, 86400)]
 
 
 def test_positions_can_be_set():
@@ -111,14 +131,18 @@ def test_value_none_counts_rows():
         ("ann,abba\nbob,tool\n", {}, r"a header or the first row.*input\.header"),
         ("1,2,3,4\n", {}, r"4 columns and no header.*input\.user"),
         ("1,2,3\n", {"user": 2, "item": 1}, r"input\.value"),
-        ("1 2 3\n", {}, r"input\.separator"),
+        ("1/2/3\n", {}, r"input\.separator"),
         ("user,item\n1.23457E+18,2\n", {}, "a spreadsheet has rounded"),
-        ("artist,ann,bob,cy\nabba,0,1,0\n", {}, "which is the user column"),
+        ("artist,ann,bob,cy\nabba,0,1,0\n", {}, "input.layout=transposed"),
+        (",u1,u2,u3\nabba,0,1,0\nair,2,0,0\n", {}, "input.layout=transposed"),
+        (",1,2,3\nthe who,0,1,0\nair,2,0,0\n", {}, "input.layout=transposed"),
+        ("0,1,2\n5,6,7\n", {}, "a header or the first row"),
+        ("who,what\nann,abba\ncat,Film\n", {}, "a header or the first row"),
         ("user,a,b,a\n1,0,0,1\n", {}, "2 columns are named 'a'"),
         ("user,a,,b,c\n1,0,5,0,1\n", {}, "column 3 has no name"),
         (WIDE, {"since": "2024-01-01"}, "is wide and has no times"),
         (WIDE + "Total,3.5,0,4\n", {}, "a row of totals"),
-        (WIDE + "4,0,many,0\n", {}, "not a finite number in the column 'oomph!'"),
+        (WIDE + "4,0,many,0\n", {}, "not a finite number in the column oomph!"),
     ],
 )
 def test_doubt_stops_the_run_and_names_the_cause(text, values, message):

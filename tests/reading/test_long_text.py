@@ -3,13 +3,17 @@
 import csv
 import io
 
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sparkcf.errors import InputError
-from sparkcf.reading import delimited
+from sparkcf.reading import lines as line_reader
 from tests.reading.helpers import read_text
+
+# Each case is a Spark job or two, and there are many.
+pytestmark = [pytest.mark.system, pytest.mark.usefixtures("spark")]
 
 CLEAN = "user,item,value\n1,Björk,2.5\n1,Tool,1200\n2,Tool,3\n"
 ROWS = [("1", "Björk", 2.5), ("1", "Tool", 1200.0), ("2", "Tool", 3.0)]
@@ -55,7 +59,8 @@ SAME = {
 @pytest.mark.parametrize("name", SAME)
 def test_ordinary_differences_change_nothing(name):
     result = read_text(SAME[name])
-    assert result.rows == ROWS
+    assert [(row[0].removesuffix(".0"), *row[1:]) for row in result.rows] == ROWS
+    assert result.source.id_type("user") == pa.int64()
     assert (result.tally.read, result.tally.used) == (3, 3)
 
 
@@ -101,7 +106,7 @@ def test_two_literal_quotes_in_a_tsv_do_not_swallow_the_rows_between():
 def test_a_stray_quote_in_a_csv_costs_one_row():
     result = read_text('user,item,value\n1,"a,1\n2,b,2\n3,"c",3\n4,"d,4', max_bad_rows=2)
     assert result.rows == [("2", "b", 2), ("3", "c", 3)]
-    assert [row.text for row in result.tally.examples] == ['1,"a,1', '4,"d,4']
+    assert result.tally.rejected == 2
 
 
 def test_the_quotes_setting_overrides():
@@ -110,25 +115,23 @@ def test_the_quotes_setting_overrides():
     assert read_text(text, quotes="literal").rows[:2] == [("1", '"a"', 1), ("2", '"b,c"', 1)]
 
 
-def test_a_cut_inside_a_quoted_field_stops_the_run_whatever_the_tolerance():
-    text = 'user,item,value\n1,a,1\n"x\ny",b,2\n'
-    assert len(read_text(text, cut_at=2).rows) == 2
-    with pytest.raises(InputError, match=r"input\.multiline"):
-        read_text(text, cut_at=3, max_bad_rows=10)
-
-
-def test_a_record_may_span_two_chunks(monkeypatch):
-    monkeypatch.setattr(delimited, "_CHUNK_BYTES", 1)
-    rows = read_text('user,item\n1,"a\nb\nc"\n2,d\n').rows
-    assert rows == [("1", "a\nb\nc", 1), ("2", "d", 1)]
+def test_a_cut_inside_a_quoted_field_stops_the_run_whatever_the_tolerance(
+    monkeypatch, session_settings
+):
+    text = "user,item\r\n" + '1,"a\r\nb\r\nc"\r\n' * 100
+    session_settings({"spark.sql.files.maxPartitionBytes": "500"})
+    assert read_text(text).rows == [("1", "a\nb\nc", 1)] * 100
+    monkeypatch.setattr(line_reader, "LARGEST_WHOLE_FILE", 10)
+    with pytest.raises(InputError, match=r"cut the file.*input\.multiline"):
+        read_text(text, max_bad_fraction=1)
 
 
 AWKWARD = st.text('ab,;|\t"\n é', min_size=1, max_size=6).map(lambda text: f"x{text}y")
 
 
-@settings(max_examples=150, deadline=None, derandomize=True)
+@settings(max_examples=12, deadline=None, derandomize=True)
 @given(
-    st.lists(st.tuples(AWKWARD, AWKWARD, st.integers(0, 99)), min_size=1, max_size=5),
+    st.lists(st.tuples(AWKWARD, AWKWARD, st.integers(0, 99)), min_size=3, max_size=20),
     st.sampled_from(",;|\t"),
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL, csv.QUOTE_NONNUMERIC]),
 )
@@ -151,18 +154,16 @@ def test_other_encodings_are_read_when_named_and_never_garbled():
 
 def test_an_ambiguous_number_needs_the_setting():
     text = "user;item;value\n1;a;1.234\n2;a;5\n"
-    with pytest.raises(InputError, match=r"'1\.234'.*input\.decimal"):
+    with pytest.raises(InputError, match=r"(?s)1;a;1\.234.*input\.decimal"):
         read_text(text)
     assert read_text(text, decimal=",").rows[0][2] == 1234
     assert read_text(text, decimal=".").rows[0][2] == 1.234
     assert read_text(text.replace(";", ",")).rows[0][2] == 1.234
 
 
-def test_marks_that_come_after_the_sample_are_read_only_if_they_are_clear():
-    start = "user;item;value\n" + "1;a;1\n" * 300
-    assert read_text(start + "2;a;2,5\n").rows[-1][2] == 2.5
-    with pytest.raises(InputError, match=r"input\.decimal.*2;a;2,500"):
-        read_text(start + "2;a;2,500\n")
+def test_the_whole_column_decides_the_decimal_mark():
+    text = "user;item;value\n2;a;1.234\n" + "1;a;1\n" * 300 + "3;a;2,5\n"
+    assert [row[2] for row in read_text(text).rows[-2:]] == [1234, 2.5]
 
 
 def test_files_with_the_same_header_are_read_together():

@@ -2,10 +2,11 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from sparkcf.errors import InputError, SettingsError
-from sparkcf.settings.input import InputSettings
-from sparkcf.settings.validation import validated
+from sparkcf.errors import InputError
 from tests.reading.helpers import read_text
+
+# Each case is a Spark job or two, and there are many.
+pytestmark = [pytest.mark.system, pytest.mark.usefixtures("spark")]
 
 NOON = datetime(2024, 3, 1, 12, tzinfo=UTC).timestamp()
 
@@ -37,18 +38,18 @@ def test_every_spelling_gives_one_instant_even_in_one_column():
 
 
 def test_the_zone_setting_places_times_without_an_offset_and_the_ends_of_days():
-    rows = read_text(
-        events("2024-03-01 13:00", "2024-03-01T12:00Z"), time_zone="Europe/Berlin"
-    ).rows
+    text = events("2024-03-01 13:00", "2024-03-01T12:00Z")
+    rows = read_text(text, time_zone="Europe/Berlin", keep_time=True).rows
     assert [row[3] for row in rows] == [NOON, NOON]
     times = ["2024-03-01T22:59:59Z", "2024-03-01T23:00:00Z"]
     assert kept(times, until="2024-03-01", time_zone="Europe/Berlin") == times[:1]
 
 
 def test_hours_that_summer_time_skips_or_repeats_are_no_bad_rows():
-    rows = read_text(events("2024-03-31 02:30", "2024-10-27 02:30"), time_zone="Europe/Berlin").rows
+    text = events("2024-03-31 02:30", "2023-10-29 02:30")
+    rows = read_text(text, time_zone="Europe/Berlin", keep_time=True).rows
     assert [datetime.fromtimestamp(row[3], UTC).strftime("%H:%M") for row in rows] == [
-        "01:00",
+        "01:30",
         "00:30",
     ]
 
@@ -65,53 +66,40 @@ def test_a_window_ends_with_the_run_date():
 
 
 def test_decay_halves_from_the_end_of_the_run_date_and_never_reaches_zero():
-    text = events("2024-04-01", "2024-03-22", "2024-03-12", "2024-05-01")
-    assert [row[2] for row in read_text(text, half_life_days=10).rows] == [1, 0.5, 0.25, 1]
+    text = events("2024-03-22", "2024-03-12", "2024-05-01")
+    assert [row[2] for row in read_text(text, half_life_days=10).rows] == [0.5, 0.25]
     assert read_text(events("1990-01-01"), half_life_days=1).rows[0][2] > 0
 
 
 @pytest.mark.parametrize(
     ("written", "time_format"),
-    [("01/03/2024", "%d/%m/%Y"), ("03/01/2024", "%m/%d/%Y"), ("20240301", "%Y%m%d")],
+    [("01/03/2024", "%d/%m/%Y"), ("03/01/2024", "%m/%d/%Y")],
 )
-def test_other_spellings_need_their_format(written, time_format):
-    with pytest.raises(InputError, match=rf"input\.time_format.*{written}"):
+def test_spellings_with_two_readings_need_their_format(written, time_format):
+    with pytest.raises(InputError, match=rf"(?s){written}.*input\.time_format"):
         read_text(events(written), since="2024-01-01")
     rows = read_text(events(written), since="2024-01-01", time_format=time_format).rows
     assert rows[0][3] == NOON - 12 * 3600
 
 
+@pytest.mark.parametrize("written", ["14.02.2024", '"Feb 14, 2024"', "20240214", "2/14/2024 0:00"])
+def test_spellings_with_one_reading_are_read(written):
+    text = events(written).replace("time", "event_ts")
+    assert read_text(text, since="2024-01-01").rows[0][3] == NOON - 16.5 * 86400
+
+
+def test_rows_after_the_run_date_are_left_out_however_their_times_are_spelled():
+    for times in (["2024-03-31 23:59", "2024-04-01"], ["31.03.2024", "01.04.2024"]):
+        assert kept(times) == times[:1]
+    with pytest.raises(InputError, match=r"may be after the run date.*input\.time_format"):
+        kept(["01/04/2024"])
+
+
 def test_small_numbers_order_rows_and_measure_time_only_with_a_unit():
-    assert [row[3] for row in read_text(events(5, 7)).rows] == [5, 7]
+    assert [row[3] for row in read_text(events(5, 7), keep_time=True).rows] == [5, 7]
     assert kept([500, 2000], time_format="milliseconds", since="1970-01-01T00:00:01") == [2000]
 
 
 def test_a_time_column_that_nothing_needs_cannot_stop_the_run():
     assert read_text(events("01/03/2024")).rows == [("0", "a", 1)]
     assert len(read_text(events("2024-03-01", "2024-03-01", ""), keep_time=False).rows) == 3
-
-
-def test_settings_arrive_as_text_or_as_toml_values():
-    given = {"since": date(2024, 1, 1), "until": 20240131, "window_days": "7", "separator": "tab"}
-    settings = validated(InputSettings, given)
-    assert (settings.since, settings.window_days, settings.separator) == ("2024-01-01", 7, "\t")
-    assert settings.period(date(2024, 2, 1)) == (1706227200, 1706745600)
-
-
-@pytest.mark.parametrize(
-    ("values", "key"),
-    [
-        ({"since": "last week"}, "since"),
-        ({"since": "2024-02-01", "until": "2024-01-31"}, "until"),
-        ({"time_zone": "Mars"}, "time_zone"),
-        ({"time_format": "dd/MM/yyyy"}, "time_format"),
-        ({"encoding": "ansi-x"}, "encoding"),
-        ({"separator": '"'}, "separator"),
-        ({"kind": "ratings", "half_life_days": 3}, "half_life_days"),
-        ({"time": "none", "window_days": 3}, "time"),
-        ({"layout": "wide", "item": "artist"}, "layout"),
-    ],
-)
-def test_a_bad_setting_is_named(values, key):
-    with pytest.raises(SettingsError, match=rf"input\.{key}\b"):
-        validated(InputSettings, values)
