@@ -32,12 +32,14 @@ class Measures:
 
     sums: dict[Key, np.ndarray] = field(default_factory=dict)  # count, sum, sum of squares
     shown: dict[int, np.ndarray] = field(default_factory=dict)  # by cutoff: is an item on any list
+    short_lists: int = 0  # of another recommender: those that end before the largest cutoff
 
     def __add__(self, other: "Measures") -> "Measures":
         keys, cutoffs = {**self.sums, **other.sums}, {**self.shown, **other.shown}
         return Measures(
             {key: np.add(self.sums.get(key, 0), other.sums.get(key, 0)) for key in keys},
             {k: np.logical_or(self.shown.get(k, 0), other.shown.get(k, 0)) for k in cutoffs},
+            self.short_lists + other.short_lists,
         )
 
     def with_coverage(self, trained: np.ndarray) -> "Measures":

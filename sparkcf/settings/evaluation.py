@@ -20,10 +20,14 @@ class EvaluateSettings:
     test_from: datetime | date | None = setting(
         None, "For `time`: rows from this moment (UTC) are held out."
     )
-    last: int = setting(1, "For `last`: each user's latest items that are held out.", ge=1)
+    last: int = setting(
+        1, "For `last`: each user's latest items that are held out.", ge=1, le=10**9
+    )
     folds: int = setting(5, "For `kfold`: number of folds.", ge=2, le=100)
-    given: int = setting(10, "For `given`: items that a test user reveals.", ge=1)
-    good_rating: float | None = setting(None, "Only test rows of at least this value are relevant.")
+    given: int = setting(10, "For `given`: items that a test user reveals.", ge=1, le=10**9)
+    good_rating: float | None = setting(
+        None, "Only test rows of at least this value are relevant. Unset: `input.liked_from`."
+    )
     cutoffs: tuple[int, ...] = setting((5, 10, 20), "List lengths to measure at.", min_length=1)
 
     def __post_init__(self) -> None:
@@ -36,7 +40,12 @@ class EvaluateSettings:
 @dataclass(frozen=True)
 class TuneSettings:
     seconds: float = setting(300.0, "Time budget: no trial starts that would pass it.", gt=0)
-    metric: Literal["ndcg", "precision", "recall", "map", "mrr", "hit_rate"] = setting(
-        "ndcg", "What to maximise."
+    metric: Literal["ndcg", "precision", "recall", "map", "mrr", "hit_rate", "rmse"] = setting(
+        "ndcg", "What to maximise or, for `rmse` of predicted ratings, to minimise."
     )
     cutoff: int = setting(10, "The list length at which it is measured.", ge=1, le=1000)
+
+    @property
+    def label(self) -> str:
+        """The metric as it is printed, such as ndcg@10."""
+        return self.metric if self.metric == "rmse" else f"{self.metric}@{self.cutoff}"

@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import average_precision_score, ndcg_score, precision_score, recall_score
 
 import sparkcf
-from sparkcf.evaluation.metrics import measure_lists, measure_ratings
+from sparkcf.evaluation.metrics import measure_lists, measure_ratings, pooled
 from sparkcf.kernels.sparse import Csr, indptr_of
 from tests.tables import frame
 
@@ -28,6 +28,37 @@ def test_shuffled_rows_and_an_unserved_user(spark):
     # nDCG is 0.5 for the first user and 0 for the second.
     assert found.value[["ndcg", "hit_rate", "served", "unserved"]].tolist() == [0.25, 0.5, 0.5, 0.5]
     assert set(found.users) == {2}
+
+
+def test_nested_lists_and_a_test_value_of_zero(spark):
+    """Every test row is relevant, whatever its other columns are called or hold."""
+    lists = spark.sql(
+        "SELECT 1 AS userId, array(named_struct('movieId', 7, 'rating', 2.0), "
+        "named_struct('movieId', 8, 'rating', 1.0)) AS recommendations"
+    )
+    for name in ("value", "rating"):
+        test = frame(spark, [(1, 7.0, 0), (1, 8.0, 5)], ["userId", "movieId", name])
+        found = sparkcf.ranking_metrics(lists, test, [2]).set_index("metric")
+        assert found.value["precision"] == 1
+
+
+def test_lists_that_cannot_be_measured_say_why(spark, caplog):
+    test, columns = frame(spark, [(1, "7")]), ["user_id", "item_id", "rank", "run_date"]
+    for lists, message in [
+        (test, "none puts a list in order"),
+        (frame(spark, [(1, "7", 1), (1, "8", None)], columns), "user '1' and item '8'"),
+        (frame(spark, [(1, "7", 1, "a"), (1, "7", 2, "b")], columns), "several dates"),
+        (3, "DataFrame"),
+    ]:
+        with pytest.raises(sparkcf.InputError, match=message):
+            sparkcf.ranking_metrics(lists, test)
+    sparkcf.ranking_metrics(frame(spark, [(1, "007", 1)], columns), test)
+    assert "'007', and the data such as '7'" in caplog.text
+
+
+def test_more_folds_of_the_same_users_do_not_narrow_the_interval():
+    fold = measure_lists(rows([[0], [1]] * 10), rows([[0]] * 20), [1])
+    assert list(pooled([fold] * 4).results()) == list(fold.results())
 
 
 @pytest.mark.parametrize("k", [1, 5, 20])

@@ -45,10 +45,25 @@ def test_the_last_items_are_those_played_last(plays):
     assert not any(user == 0 for user, _ in test)
 
 
+def test_equal_times_are_not_held_out_by_id(spark):
+    rows = [(user, item, 1.7e9 + (item > 0) * 1e-3) for user in range(120) for item in range(4)]
+    split = sparkcf.split(frame(spark, rows, ["user_id", "item_id", "time"]), split="last")
+    assert split.train.columns == split.test.columns == ["user_id", "item_id", "value", "time"]
+    held = Counter(row.item_id for row in split.test.collect())
+    split.unpersist()
+    assert set(held) == {1, 2, 3}
+    assert min(held.values()) > 25
+
+
 def test_by_time_training_sees_no_later_row(plays):
     split = sparkcf.split(plays, split="time", test_from="2026-01-04")
-    assert sorted(split.train.collect()) == sorted((u, i, 1) for u, i, day in EVENTS if day < 4)
-    assert sorted(split.test.collect()) == sorted((u, i, 1) for u, i, day in EVENTS if day >= 4)
+    for side, later in ((split.train, False), (split.test, True)):
+        found = side.selectExpr("user_id", "item_id", "value", "unix_seconds(time)").collect()
+        assert sorted(found) == sorted(
+            (user, item, 1, datetime(2026, 1, day, tzinfo=UTC).timestamp())
+            for user, item, day in EVENTS
+            if (day >= 4) == later
+        )
     split.unpersist()
 
 
