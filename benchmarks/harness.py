@@ -42,6 +42,7 @@ class Bench:
     folder: Path
     data: Data
     patience: float  # a peer is stopped once it has taken this many times as long as sparkcf
+    against: str  # the git ref that the release case compares with
     rows: list[dict[str, Any]] = field(default_factory=list)
 
     def note(self, case: str, contender: str, timing: Timing, **more: Any) -> None:
@@ -94,10 +95,13 @@ class Bench:
         limit: float | None = None,
         env: Mapping[str, str] | None = None,
         python: str | None = None,
+        tree: Path = PROJECT,
     ) -> Timing:
+        """Runs a command to its end, or for `limit` seconds, with the sparkcf that is in `tree`."""
         scratch, python = self.fresh("scratch"), python or str(command[0])
         variables = {"PYSPARK_PYTHON": python, "SPARK_LOCAL_IP": "127.0.0.1"}
         variables |= {"SPARK_LOCAL_DIRS": str(scratch), "OPENBLAS_NUM_THREADS": "1"}
+        variables["PYTHONPATH"] = str(tree)
         variables["PATH"] = f"{Path(python).parent}{os.pathsep}{os.environ['PATH']}"
         log, printed = self.folder / "last.log", self.folder / "last.out"
         os.sync()
@@ -105,6 +109,7 @@ class Bench:
             started = perf_counter()
             process = psutil.Popen(
                 list(map(str, command)),
+                cwd=tree,
                 stdout=out,
                 stderr=errors,
                 env={**os.environ, **variables, **(env or {})},
@@ -121,6 +126,12 @@ class Bench:
         last = printed.read_text().strip().rpartition("\n")[2]
         said = json.loads(last) if last.startswith("{") else {}
         return Timing(seconds, watcher.peak / 1e9, watcher.executor_peak / 1e9, stopped, said)
+
+
+def record_of(output: Path, kind: str = "run") -> dict[str, Any]:
+    """The record of the one run, or the one evaluation, in an output folder."""
+    (record,) = output.glob(f"_runs/*/{kind}.json")
+    return json.loads(record.read_text())
 
 
 def _resident(processes: list[psutil.Process]) -> int:

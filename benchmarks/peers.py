@@ -1,6 +1,5 @@
 """sparkcf beside its peers. In each case the first row is the one that ratios refer to."""
 
-import json
 import os
 import sys
 from dataclasses import replace
@@ -28,7 +27,7 @@ def cold(bench: Bench) -> dict[str, str]:
 
 def real_data(name: str) -> Path | None:
     if folder := os.environ.get("SPARKCF_DATA"):
-        return Path(folder, name)
+        return Path(folder, name).absolute()
     print(f"Skipping a case on {name}: SPARKCF_DATA is not set.", file=sys.stderr)
     return None
 
@@ -117,18 +116,3 @@ def lastfm(bench: Bench) -> None:
         timing = bench.cli(*job, bench.fresh("sparkcf"), env=cold(bench))
         bench.note(case, "sparkcf, kernels not cached", timing)
         bench.note(case, "an empty Spark job", bench.program("empty_job", bench.fresh("empty")))
-
-
-def accuracy(bench: Bench) -> None:
-    if folder := real_data("lastfm-2k-holdout"):
-        train, test, output = folder / "train.csv", folder / "test.csv", bench.fresh("sparkcf")
-        job = ("evaluate", "--input", train, "--test", test, "--output", output)
-        timing = bench.cli(*job, "--models", "item", "--preset", "accurate")
-        results = json.loads(next(output.glob("_runs/*/*.json")).read_text())["results"]
-        ndcg = {
-            r["model"]: r["value"] for r in results if (r["metric"], r["cutoff"]) == ("ndcg", 10)
-        }
-        case = "Last.fm 2k holdout, nDCG@10"
-        bench.note(case, "sparkcf, preset accurate", timing, ndcg=ndcg["item"])
-        als = bench.program("implicit_als", train, test, peers="single")
-        bench.note(case, "implicit ALS, best of 8", als, **als.said)

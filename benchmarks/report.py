@@ -44,6 +44,8 @@ def draw(rows: list[dict[str, Any]], path: Path) -> None:
         for row, ratio in with_ratios(rows)
         if row["case"] in cases and not row["contender"].startswith("sparkcf")
     ]
+    if not bars:
+        return
     labels, ratios, stopped = zip(*sorted(bars, key=lambda bar: bar[1]), strict=True)
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "sparkcf"}):
         axes = Figure(figsize=(10, 0.9 + 0.3 * len(bars)), layout="constrained").subplots()

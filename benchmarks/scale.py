@@ -6,7 +6,7 @@ from dataclasses import replace
 from statistics import mean
 from typing import Any
 
-from benchmarks.harness import ITEM_JOB, Bench, Timing
+from benchmarks.harness import ITEM_JOB, Bench, Timing, record_of
 from benchmarks.peers import item_job
 
 SKEW_TASKS = 8
@@ -36,7 +36,7 @@ def rows_180m(bench: Bench) -> None:
 def workers(bench: Bench) -> None:
     for count in (2, 1):
         timing = _on_workers(bench, count, "music-7M", "--models", "user")
-        record = json.loads(next(bench.folder.glob("output/sparkcf/_runs/*/run.json")).read_text())
+        record = record_of(bench.folder / "output/sparkcf")
         stage = {own["name"]: own["seconds"] for own in record["stages"]}["user neighbours"]
         contender = f"{count} of 2 workers"
         bench.note(
@@ -46,7 +46,7 @@ def workers(bench: Bench) -> None:
 
 
 def skew(bench: Bench) -> None:
-    """Cut for more cores than there are, because two tasks would hide an uneven deal."""
+    """Cut for more cores than there are, because two tasks would hide uneven work."""
     events = bench.fresh("events")
     log = {"enabled": "true", "dir": events, "compress": "false", "rolling.enabled": "false"}
     spark = tuple(f"--conf=spark.eventLog.{key}={value}" for key, value in log.items())
