@@ -17,7 +17,7 @@ ANY_OVERLAP = 2**31
 
 @inlined
 def _least_overlap(bar: float, shrink: float) -> int:
-    """r is at most 1, so a pair with fewer shared features cannot reach the bar."""
+    """The fewest shared features with which a pair could reach the bar, since r is at most 1."""
     return int(np.ceil(min(bar * shrink / (1 - bar), 1e9) - 1e-6)) if 0 < bar < 1 else 0
 
 
@@ -57,7 +57,7 @@ def _promising_overlap(counts: np.ndarray, least: int, pairs: int) -> int:
 def _take_moments(
     queries: CsrArrays, row: int, target: CsrArrays, least: int, beyond: int, scratch: Scratch
 ) -> int:
-    """Of the pairs whose overlap is in range(least, beyond). Returns how many those are."""
+    """Add up the moments of the pairs with an overlap in range(least, beyond), and count them."""
     counts, slots, _, hits, owners, moments = scratch
     columns, pairs = target.indices, 0
     for entry in range(queries.indptr[row], queries.indptr[row + 1]):
@@ -88,7 +88,7 @@ def _take_moments(
 
 @inlined
 def _correlation(moments: np.ndarray, pair: int, n: int) -> float:
-    """NaN where a side is constant."""
+    """Pearson's r from a pair's moments, or NaN where a side is constant."""
     sum_x, sum_y = moments[pair, SUM_X], moments[pair, SUM_Y]
     spread_x = n * moments[pair, SUM_XX] - sum_x * sum_x
     spread_y = n * moments[pair, SUM_YY] - sum_y * sum_y
@@ -113,7 +113,11 @@ def top_correlations(
     pool: Pool,
     top: Top,
 ) -> None:
-    """Count overlaps first, which is cheap, and take moments only of pairs that could enter."""
+    """Offer each query's shrunk correlations to `top`.
+
+    Overlaps are counted first, which is cheap, and moments are taken only of the pairs whose
+    overlap is large enough to enter the list.
+    """
     counts, k = scratch.counts, top.labels.shape[1]
     for row in range(len(queries.indptr) - 1):
         listed = accumulate(queries, row, target, None, counts, scratch.touched)

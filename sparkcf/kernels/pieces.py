@@ -22,13 +22,18 @@ HEAD = np.dtype([("stripe", "u4"), ("bound", "f4"), ("first", "u4")], align=True
 
 
 def clustered(by_target: Csr, width: int) -> np.ndarray:
-    """An order of the targets that makes pieces long: by the most shared feature that each has."""
+    """An order of the candidates that puts those with the same features side by side.
+
+    That makes pieces long and few. Candidates are sorted by the commonest feature that each has.
+    """
     place = np.argsort(np.argsort(by_target.column_counts(width))).astype(np.int32)
     places = place[by_target.indices]
     return np.lexsort((by_target.reduce_rows(places), by_target.reduce_rows(places, np.maximum)))
 
 
 class Pieces(NamedTuple):
+    """A matrix of features by candidates, with each row cut where a stripe ends."""
+
     starts: np.ndarray  # each feature's first piece
     heads: np.ndarray  # one more than there are pieces
     places: np.ndarray  # each entry's place in its stripe

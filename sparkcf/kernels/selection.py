@@ -21,7 +21,7 @@ RUN = 64
 
 
 class Top(NamedTuple):
-    """The best found so far for each query: k places a row, of which `found` are filled."""
+    """The best targets found so far for each query: k places a row, `found` of them filled."""
 
     labels: np.ndarray
     scores: np.ndarray

@@ -150,7 +150,7 @@ def empty(rows: int) -> Csr:
 
 
 def one_per_row(columns: np.ndarray) -> Csr:
-    """A negative column leaves its row empty."""
+    """A matrix with one entry in each row, or none where the column is negative."""
     return Csr(indptr_of(columns >= 0), columns[columns >= 0].astype(np.int32))
 
 

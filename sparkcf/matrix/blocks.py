@@ -35,6 +35,8 @@ class Role(IntEnum):
 
 
 class Block(NamedTuple):
+    """Any Python object, addressed to a task."""
+
     task: int
     kind: Role
     part: int  # unique within a task and kind; blocks are read in its order
@@ -42,6 +44,7 @@ class Block(NamedTuple):
 
 
 def packed(blocks: Iterable[Block]) -> Iterator[pa.RecordBatch]:
+    """The blocks as rows of SCHEMA."""
     for task, kind, part, content in blocks:
         for first, piece in _pieces(content):
             edges = np.append(np.arange(0, len(piece), FRAGMENT_BYTES), len(piece))
@@ -74,6 +77,8 @@ def _pieces(content: Any) -> Iterator[tuple[int, pa.Buffer]]:
 
 
 class Extent(NamedTuple):
+    """A stretch of a block's bytes, and where it lies in the spool file."""
+
     offset: int
     spooled_at: int
     size: int
@@ -108,7 +113,7 @@ class TaskInput:
 
 
 def received(frames: Iterable[pd.DataFrame], spool: IO[bytes]) -> list[TaskInput]:
-    """Fragments may come in any order."""
+    """Write the fragments, which may come in any order, to `spool`, and sort them by task."""
     tasks: dict[int, dict[tuple[int, int], list[Extent]]] = defaultdict(lambda: defaultdict(list))
     for frame in filter(len, frames):
         keys = frame[["task", "kind", "part", "offset"]].to_numpy(np.int64)

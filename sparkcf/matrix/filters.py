@@ -1,4 +1,7 @@
-"""The `filter.*` settings. Filters narrow the data; caps only narrow what is fitted on."""
+"""Applies the `filter.*` settings.
+
+A filter removes plays altogether. A cap removes them only from what the model is fitted on.
+"""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,11 +18,13 @@ from sparkcf.settings.job import FilterSettings
 
 @dataclass(frozen=True)
 class Filtered:
+    """The plays to fit on and the plays to recommend from, after the filters and caps."""
+
     training: InteractionMatrix
     history: InteractionMatrix  # with what the caps took, so that it still counts as seen
     rows_removed: dict[str, int]  # by setting
     items: int  # after top_items, even those whose listeners were all filtered out
-    made: list[InteractionMatrix]
+    made: list[InteractionMatrix]  # each step's result, to be freed
 
     def unpersist(self) -> None:
         for plays in self.made:
@@ -27,7 +32,7 @@ class Filtered:
 
 
 def filtered(plays: InteractionMatrix, settings: FilterSettings) -> Filtered:
-    """The caller unpersists the result."""
+    """Apply the filters and then the caps, each in one Spark job. The caller frees the result."""
     steps, removed = [plays], {}
 
     def apply(name: str, change: partial[UserBlock]) -> InteractionMatrix:
@@ -73,7 +78,10 @@ def _cap_users(most: int, block: int, users: UserBlock) -> UserBlock:
 
 
 def _item_cap(plays: InteractionMatrix, most: int) -> partial[UserBlock]:
-    """Each block must know how many of a heavy item's listeners come before it."""
+    """The change that keeps `most` evenly spaced listeners of each item.
+
+    For that, each block must know how many of the item's listeners the earlier blocks have.
+    """
     listeners = plays.stats.listeners
     heavy, width = np.flatnonzero(listeners > most), len(listeners)
     counts = tasks.summed(

@@ -25,12 +25,12 @@ class Tiling:
 
     @property
     def pivot_rows(self) -> int:
-        """Raw rows are sorted in small blocks, which is quicker and takes more bytes a row."""
+        """The rows in one block of the pivot. Small blocks sort quicker, and raw rows are large."""
         return min(self.query_size, 2**22)
 
     @property
     def query_size(self) -> int:
-        """A task holds its queries and their results beside one target block."""
+        """The entries of one task's queries. It holds them, their results and one target block."""
         return self.block_size // 2
 
     def tasks(self, entries: int, most_per_task: int, work: float = 0) -> int:
@@ -62,14 +62,20 @@ def runs_within(sizes: np.ndarray, limit: int) -> list[np.ndarray]:
 
 
 def popular_runs(listeners: np.ndarray, wanted: np.ndarray, limit: int) -> list[np.ndarray]:
-    """The wanted items in blocks. Popular ones side by side keep the busy sums in cache."""
+    """The wanted items, cut into runs of about `limit` entries, the most popular first.
+
+    With popular items side by side, the sums that are updated most often stay in the CPU's cache.
+    """
     items = np.argsort(-listeners, kind="stable").astype(np.int32)
     items = items[wanted[items]]
     return [items[run] for run in runs_within(listeners[items], limit)]
 
 
 def assign_tasks(work: np.ndarray, tasks: int) -> np.ndarray:
-    """A task for each row. Rows are mixed first, so errors in the estimate fall evenly too."""
+    """A task for each row, so that tasks get equal work.
+
+    The rows are shuffled first, so that errors in the estimate of work fall evenly too.
+    """
     order = np.random.default_rng(0).permutation(len(work))
     task_of = np.empty(len(work), np.int32)
     task_of[order] = np.repeat(np.arange(tasks), np.diff(even_edges(work[order], tasks)))

@@ -58,12 +58,15 @@ def _serve(
         )
         for batch in filter(len, encode(chain.from_iterable(map(work, task_inputs)))):
             yield batch.to_pandas(types_mapper=pd.ArrowDtype, use_threads=False)
-    _set_libraries_aside()
+    _freeze_libraries()
 
 
 @cache
-def _set_libraries_aside() -> None:
-    """PySpark collects garbage after every task, which takes 0.1 s if it walks Numba's objects."""
+def _freeze_libraries() -> None:
+    """Hide the objects that exist by now from the garbage collector.
+
+    PySpark collects garbage after every task, which takes 0.1 s if it walks Numba's objects.
+    """
     gc.collect()
     gc.freeze()
 
@@ -101,7 +104,10 @@ def replicate(blocks: DataFrame, targets: DataFrame, tasks: int) -> DataFrame:
 
 
 def total(blocks: DataFrame, count: int) -> Any:
-    """The sum of `count` summaries, or None. The driver holds a few at most, however many."""
+    """The sum of the `count` summary blocks, or None without any.
+
+    Many summaries are added up in tasks first, so the driver never holds more than a few.
+    """
     summaries = only(blocks, Role.SUMMARY)
     if count > MOST_COLLECTED:
         regrouped = _readdressed(summaries, f"int(pmod(hash(part), {MOST_COLLECTED}))")
@@ -110,7 +116,10 @@ def total(blocks: DataFrame, count: int) -> Any:
 
 
 def total_of_persisted(blocks: DataFrame) -> Any:
-    """The same for a summary in each of an unknown number of partitions. A few take one job."""
+    """The sum of one summary in each partition, where their number is not known.
+
+    The first job counts the partitions, and if they are few it brings their summaries too.
+    """
     numbered = _readdressed(only(blocks, Role.SUMMARY), "spark_partition_id()")
     rows = numbered.where(f"task < {MOST_COLLECTED} OR offset = 0").collect()
     count = max((row.task for row in rows), default=0) + 1

@@ -10,7 +10,8 @@ from sparkcf.matrix.stats import HEAVIEST
 from sparkcf.models.catalogue import Catalogue
 from sparkcf.runtime.progress import log
 
-# One user or item is worth a warning when it makes this share of work that takes seconds.
+# One user or item is worth a warning when it causes this share of the work, unless the whole
+# takes only a second or so.
 DOMINANT_SHARE = 0.2
 NOTICEABLE_PAIRS = 1e9
 
@@ -29,7 +30,7 @@ def check_work(
 
 
 def check_item_work(training: InteractionMatrix, max_pairs: float) -> None:
-    """A user with n items makes n² pairs."""
+    """Refuse or warn of the item model's work. A user with n items makes n² pairs."""
     causes = [
         (float(length) ** 2, f"user {user!r} ({length:,} items)")
         for length, user in training.stats.heaviest_users
@@ -40,7 +41,10 @@ def check_item_work(training: InteractionMatrix, max_pairs: float) -> None:
 
 
 def check_user_work(catalogue: Catalogue, history: InteractionMatrix, max_pairs: float) -> None:
-    """An item makes a pair of each listener who is scored with each listener in the model."""
+    """Refuse or warn of the user model's work.
+
+    An item makes a pair of each of its listeners who is scored with each of those in the model.
+    """
     stats = history.stats
     listeners = np.append(catalogue.listeners, 0)[catalogue.columns_of(history.item_ids)]
     wanted_share = stats.counts["wanted_entries"] / max(stats.nnz, 1)

@@ -18,6 +18,8 @@ from sparkcf.models.user.vectors import UserVectors
 
 @dataclass(frozen=True)
 class UserScorer:
+    """Turns a task's neighbourhoods and the training plays into scores."""
+
     vectors: UserVectors
     firsts: dict[int, int]  # for each training block, the position of its first user
     block_size: int
