@@ -9,7 +9,7 @@ from typing import Any
 __version__ = "0.1.0"
 
 _HOMES = {
-    "read_interactions": "matrix.inputs",
+    "read_interactions": "reading.interactions",
     "ItemKNN": "models.estimators",
     "ItemModel": "models.item.model",
     "UserKNN": "models.estimators",

@@ -229,13 +229,16 @@ class Model(ABC):
         max_per_group: int | None,
         item_segments: DataFrame | None,
     ) -> dict[str, Any]:
-        rules: dict[str, Any] = {"deny": item_ids_of(deny), "allow": item_ids_of(allow)}
+        rules: dict[str, Any] = {
+            "deny": item_ids_of(deny, "deny"),
+            "allow": item_ids_of(allow, "allow"),
+        }
         if max_per_group is not None:
             limit = validated(RecommendSettings, {"group": "group", "max_per_group": max_per_group})
             rules["max_per_group"] = limit.max_per_group
         if groups is not None:
             table = self._with_usual_names(groups, "groups")
-            rules["groups"] = read_item_column(self.spark, table, InputSettings(), "group")  # type: ignore
+            rules["groups"] = read_item_column(self.spark, table, InputSettings(), "group")
         if item_segments is not None:
             table = self._with_usual_names(item_segments, "item_segments")
             rules["item_segments"] = read_item_segments(self.spark, table)

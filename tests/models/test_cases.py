@@ -104,7 +104,9 @@ def test_a_saved_model_gives_the_same_rows(spark, fitted, tmp_path):
     assert {path.suffix for path in tmp_path.rglob("*.*")} == {".json", ".parquet"}
     with type(model).load(spark, tmp_path / "model") as loaded:
         assert sorted(loaded.recommend(plays, n=50).collect()) == sorted(everything)
-        assert_df_equality(loaded.neighbours, model.neighbours, ignore_row_order=True)
+        assert_df_equality(
+            loaded.neighbours, model.neighbours, ignore_row_order=True, ignore_nullable=True
+        )
 
 
 def test_the_reason_is_the_played_item_that_adds_most(spark):

@@ -86,7 +86,8 @@ def test_files_are_sorted_and_spark_reads_them(spark, ruled):
 def test_the_record_accounts_for_every_row(ruled):
     record = json.loads((ruled / "_runs/run_date=2026-03-01/run.json").read_text())
     counts = [record["input"][f"rows_{kind}"] for kind in ("read", "used", "filtered", "rejected")]
-    assert counts == [len(ROWS) + 1, len(ROWS), 0, 1]
+    zeros = sum(1 for row in ROWS if not row[2])
+    assert counts == [len(ROWS) + 1, len(ROWS) - zeros, zeros, 1]
     assert record["settings"]["item"]["neighbours"] == 3
     assert "oops" in published(ruled, "rejected_rows", ["row"])[0][0]
 
@@ -136,11 +137,7 @@ def test_filters_narrow_the_data_and_caps_only_the_fit(spark, tmp_path):
     expected = reference.recommendation_rows(scores, capped, history)
     assert_rows(published(output, TABLES[0], LIST_COLUMNS), expected)
     used = sum(1 for user, item, _ in ROWS if item in capped.get(user, ()) and _)
-    zeros = sum(1 for row in ROWS if not row[2])
-    assert (counts["rows_used"], counts["rows_filtered"]) == (
-        used + zeros,
-        len(ROWS) - used - zeros,
-    )
+    assert (counts["rows_used"], counts["rows_filtered"]) == (used, len(ROWS) - used)
 
     sparkcf.recommend(spark, output, plays, tmp_path / "again")
     again = [row for row in published(tmp_path / "again", TABLES[0]) if row[0] in history]
