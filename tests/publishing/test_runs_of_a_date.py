@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import sparkcf
-from sparkcf import CheckError, OutputError
+from sparkcf import CheckError, InputError, OutputError
 from sparkcf.publishing import layout
 from sparkcf.publishing.records import run_of
 from tests import reference
@@ -63,3 +63,29 @@ def test_a_night_that_lost_its_input_changes_nothing(spark, two_runs, tmp_path):
     with pytest.raises(CheckError, match=f"20 rows, against {len(ROWS):,} on {DAY_1}"):
         sparkcf.run(spark, few, two_runs, run_date=DAY_2)
     assert (snapshot(two_runs), latest(two_runs)) == (before, DAY_1)
+
+
+def test_a_text_id_after_integer_ids_is_named(spark, two_runs, tmp_path):
+    plays = write_csv(tmp_path / "plays.csv", [*ROWS, ("guest", 7, 1)])
+    with pytest.raises(InputError, match=r"'guest'.*input\.user_type"):
+        sparkcf.run(spark, plays, two_runs, run_date=DAY_2)
+
+
+def test_a_day_of_digits_fits_an_output_of_text_ids(spark, plays, tmp_path):
+    options = {"models": "item", "neighbours_only": True}
+    frame = spark.createDataFrame(
+        [*ROWS[:40], (1, "gift", 1)], "user long, item string, count long"
+    )
+    sparkcf.run(spark, frame, tmp_path, run_date=DAY_1, **options)
+    sparkcf.run(spark, [plays], tmp_path, run_date=DAY_2, **options)
+    both = spark.read.parquet(str(tmp_path / layout.ITEM_NEIGHBOURS))
+    assert both.where("item_id = '7'").select("run_date").distinct().count() == 2
+
+
+def test_a_window_whose_last_day_is_missing_is_refused(spark, tmp_path):
+    rows = [(*row, f"{DAY_1} 12:00:00") for row in ROWS]
+    plays = write_csv(tmp_path / "plays.csv", rows, ["user", "item", "count", "time"])
+    window = {"input.window_days": 7}
+    with pytest.raises(CheckError, match=f"{DAY_2}, has 0 rows.*{DAY_1}, with {len(ROWS):,}"):
+        sparkcf.run(spark, plays, tmp_path / "out", run_date=DAY_2, settings=window)
+    assert not (tmp_path / "out").exists()
