@@ -21,7 +21,7 @@ from sparkcf.settings.dates import as_date
 from sparkcf.settings.job import Settings
 from sparkcf.settings.loading import as_json
 
-_ID_TYPES = {"bigint": "long", "string": "string"}
+_ID_TYPES = {"int": "long", "bigint": "long", "string": "string"}
 
 
 class Job:

@@ -13,7 +13,7 @@ from tests.publishing.helpers import DAY_1, DAY_2, ITEMS, USERS, latest, snapsho
 from tests.system.results import record
 from tests.tables import published, write_csv
 
-ROWS = reference.random_rows(7)
+ROWS = reference.random_rows(7, values=(1, 2, 3, 5, 40))
 DENIED = [0, 21]
 
 
@@ -73,9 +73,7 @@ def test_a_text_id_after_integer_ids_is_named(spark, two_runs, tmp_path):
 
 def test_a_day_of_digits_fits_an_output_of_text_ids(spark, plays, tmp_path):
     options = {"models": "item", "neighbours_only": True}
-    frame = spark.createDataFrame(
-        [*ROWS[:40], (1, "gift", 1)], "user long, item string, count long"
-    )
+    frame = spark.createDataFrame([*ROWS, (1, "gift", 1.0)], "user long, item string, count double")
     sparkcf.run(spark, frame, tmp_path, run_date=DAY_1, **options)
     sparkcf.run(spark, [plays], tmp_path, run_date=DAY_2, **options)
     both = spark.read.parquet(str(tmp_path / layout.ITEM_NEIGHBOURS))
