@@ -65,7 +65,11 @@ def test_settings_are_checked_before_spark_starts(command, monkeypatch, flags, m
     [
         (-1, [], "negative"),
         (1e200, [], "too large"),
-        (-1, ["--set", "input.kind=ratings", "--preset", "accurate"], "zero or more"),
+        (
+            -1,
+            ["--set=input.kind=ratings", "--set=input.liked_from=-1", "--preset=accurate"],
+            "zero or more",
+        ),
     ],
 )
 def test_bad_data_exits_2_without_a_trace(command, tmp_path, value, flags, message):

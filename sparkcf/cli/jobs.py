@@ -101,7 +101,7 @@ def evaluate(**arguments: Any) -> None:
 def tune(**arguments: Any) -> None:
     """Search for the best settings, and write them as a recipe for --config."""
     found = call("tune", **arguments)
-    for line in found.get("summary", []):
+    for line in found["summary"]:
         click.echo(line)
     click.echo(f"Best of {len(found['trials'])} trials: {arguments['output']}")
 
