@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -17,11 +17,15 @@ from sparkcf.evaluation.splits import HeldOut, held_out, needs_time, require_tim
 from sparkcf.evaluation.trial import Trials, fitted_settings
 from sparkcf.matrix.filters import filtered
 from sparkcf.matrix.interactions import InteractionMatrix
+from sparkcf.pipeline.frame_kind import with_kind_of
 from sparkcf.pipeline.job import Job
 from sparkcf.pipeline.rules import read_rules
 from sparkcf.publishing import layout
 from sparkcf.reading.arguments import open_frame
+from sparkcf.reading.opening import open_source
 from sparkcf.reading.request import Locations
+from sparkcf.reading.source import Source
+from sparkcf.runtime.progress import log
 from sparkcf.settings.job import Settings
 from sparkcf.settings.loading import FAMILIES, as_json, chosen_settings, model_families, rivals
 from sparkcf.settings.models import ItemSettings, UserSettings
@@ -64,7 +68,8 @@ def evaluate(
     other recommenders, by name. `items` is read only for `recommend.group`. The record's "results"
     are the rows of the `evaluation` table.
     """
-    families, given = model_families(models), chosen_settings(config, preset, settings)
+    families = model_families(models)
+    given = with_kind_of(input, chosen_settings(config, preset, settings))
     chosen, has_test = validated(Settings, given), test is not None
     compare = [compare] if isinstance(compare, str | Path) else compare
     contenders = {
@@ -187,16 +192,29 @@ def read_for_evaluation(
 ) -> InteractionMatrix:
     """Reads and pivots the input, with its times if the split or one of `models` needs them."""
     settings = job.settings.evaluate
-    keep_time = (test is None and needs_time(settings)) or any(
-        isinstance(own, ItemSettings) and own.uses_order for own in models
-    )
+    in_order = any(isinstance(own, ItemSettings) and own.uses_order for own in models)
+    split_by_time = test is None and needs_time(settings)
+    if in_order and test is None and not split_by_time:
+        log.warning(
+            "evaluate.split = %s holds out items at random, so a model that predicts the next "
+            "item will look worse than it is. Set evaluate.split to last or time.",
+            settings.split,
+        )
+    keep_time = in_order or split_by_time
     with job.stages.timed("reading"):
         sources = {"plays": job.inputs.source(input, keep_time), **job.inputs.rule_sources()}
         if test is not None:
-            test_source = job.inputs.source(test, until_run_date=False)
-            return job.inputs.pivoted("input", sources | {"test": test_source})
+            return job.inputs.pivoted("input", sources | {"test": _test_source(job, test)})
         require_time(settings, sources["plays"].name, sources["plays"].has_time)
         return job.inputs.pivoted("input", sources, test_from=test_start(settings))
+
+
+def _test_source(job: Job, test: Locations) -> Source:
+    """Test rows come after the training period, so neither its limits nor its decay apply."""
+    timeless = replace(
+        job.settings.input, since=None, until=None, window_days=None, half_life_days=None
+    )
+    return open_source(job.spark, test, timeless, job.run_date, until_run_date=False)
 
 
 def split_and_filter(

@@ -25,6 +25,7 @@ from sparkcf.evaluation.search import (
 from sparkcf.evaluation.trial import Trials, fitted_settings
 from sparkcf.models.base import Model
 from sparkcf.pipeline.evaluating import read_for_evaluation, split_and_filter
+from sparkcf.pipeline.frame_kind import with_kind_of
 from sparkcf.pipeline.job import Job
 from sparkcf.pipeline.rules import read_rules
 from sparkcf.publishing.file_system import FileSystem
@@ -63,7 +64,7 @@ def tune(
     "input" row counts, and a "summary" of all that in a few lines.
     """
     families = model_families(models)
-    chosen = validated(Settings, chosen_settings(config, preset, settings))
+    chosen = validated(Settings, with_kind_of(input, chosen_settings(config, preset, settings)))
     if chosen.tune.metric == "rmse" and chosen.input.kind != "ratings":
         raise SettingsError("tune.metric = rmse needs ratings. Set input.kind = ratings as well.")
     deadline = monotonic() + chosen.tune.seconds

@@ -1,5 +1,6 @@
 import json
 import statistics
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -135,3 +136,22 @@ def test_tune_minimises_rmse_and_counts_rejected_rows(spark, tmp_path, monkeypat
     assert 1 < best["score"] <= found["best"]["user"] <= best["high"]
     assert found["input"]["rows_rejected"] == 1
     assert "1 of 261 input rows" in found["summary"][-1]
+
+
+def test_split_frames_keep_their_kind_and_a_window_spares_the_test_rows(spark):
+    day = datetime(2026, 1, 1, tzinfo=UTC)
+    rows = [(*row, day + timedelta(n % 10)) for n, row in enumerate(ROWS)]
+    plays = frame(spark, rows, ["user_id", "item_id", "value", "time"])
+    parts = sparkcf.split(plays, "ratings", split="time", test_from="2026-01-08")
+    record = sparkcf.evaluate(
+        spark,
+        parts.train,
+        test=parts.test,
+        models="item",
+        preset="next",
+        run_date="2026-01-07",
+        settings={"input.window_days": 7},
+    )
+    parts.unpersist()
+    assert record["settings"]["input"]["kind"] == "ratings"
+    assert record["test"]["rows_used"] == len({row[:2] for row in rows if row[3].day >= 8})

@@ -39,3 +39,13 @@ def test_the_simplest_settings_within_the_interval_are_kept(minimise, margin, ke
         {own: Estimate(v, v - margin, v + margin) for own, v in values.items()}, minimise
     )
     assert (outcome.best, outcome.kept) == (INTRICATE, kept)
+
+
+def test_steps_start_from_what_auto_chose():
+    automatic = ItemSettings(scoring="learned", walk="auto")
+    chosen = replace(automatic, walk=0.4)
+    scores = {automatic: 1, replace(chosen, walk=0.6): 2}
+    tried = []
+    search([automatic], lambda own: tried.append(own) or scores.get(own, 0), lambda _: chosen)
+    assert {own for own in tried if own.walk == "auto"} == {automatic}
+    assert tried[-1].walk == 0.6

@@ -67,6 +67,13 @@ def test_by_time_training_sees_no_later_row(plays):
     split.unpersist()
 
 
+def test_a_pair_whose_events_cancel_stays_seen(spark):
+    events = frame(spark, [(1, "a", 2), (1, "a", -3), (1, "b", 1), (1, "c", 1)])
+    split = sparkcf.split(events, "events", fraction=0.5)
+    assert sorted(row.value for row in split.train.collect()) == [0, 1]
+    split.unpersist()
+
+
 def test_given_n_trains_on_no_test_user(plays):
     train, known, test = sides(
         plays, ["train", "known", "test"], split="given", given=2, fraction=0.4
