@@ -6,7 +6,7 @@ Executors import this file, and they have no driver-side libraries, so names loa
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "read_interactions": "reading.interactions",

@@ -262,13 +262,3 @@ def _run_rules(job: Mapping[str, Any]) -> RecommendSettings:
     prefix = "recommend."
     own = {key.removeprefix(prefix): value for key, value in job.items() if key.startswith(prefix)}
     return validated(RecommendSettings, own)
-
-
-def split_options(
-    section: Any, options: Mapping[str, Any]
-) -> tuple[Any, EngineSettings]:  # TEMPORARY
-    engine = vars(EngineSettings()).keys()
-    return (
-        validated(section, {key: value for key, value in options.items() if key not in engine}),
-        validated(EngineSettings, {key: options[key] for key in engine & options.keys()}),
-    )
