@@ -16,8 +16,8 @@ from sparkcf.matrix.inputs import pivoted
 from sparkcf.matrix.interactions import InteractionMatrix
 from sparkcf.matrix.tasks import TaskResults
 from sparkcf.models.catalogue import Catalogue
+from sparkcf.models.pair_table import pair_table
 from sparkcf.models.pairs import PairValues
-from sparkcf.models.predicting import pair_table
 from sparkcf.models.ratings import Baseline
 from sparkcf.models.recommending import recommendation_table
 from sparkcf.models.rule_files import count_listed, rules_from

@@ -12,7 +12,6 @@ from sparkcf.matrix.interactions import InteractionMatrix
 from sparkcf.matrix.rows import row_runs, schema, spark_type
 from sparkcf.matrix.tasks import TaskResults
 from sparkcf.models.rules import Lists
-from sparkcf.models.rules import Rules as Rules  # TEMPORARY
 from sparkcf.reading.ids import taken
 
 SOURCES = pa.array(["model", "popular"])

@@ -12,6 +12,7 @@ from sparkcf.errors import InputError
 from sparkcf.matrix.interactions import InteractionMatrix
 from sparkcf.models.catalogue import names_of
 from sparkcf.models.saving import stage_model
+from sparkcf.pipeline.frame_kind import with_kind_of
 from sparkcf.pipeline.job import Job
 from sparkcf.pipeline.results import stage_results
 from sparkcf.pipeline.rules import read_rules
@@ -48,7 +49,7 @@ def run(
 ) -> dict[str, Any]:
     """`sparkcf run` in the caller's session. `settings` has dotted keys. Returns the record."""
     families = model_families(models)
-    chosen = validated(Settings, chosen_settings(config, preset, settings))
+    chosen = validated(Settings, with_kind_of(input, chosen_settings(config, preset, settings)))
     with Job(spark, "run", chosen, run_date) as job:
         publication = job.publishing(output, [input, history, items])
         made = [name for family in families for name in _MADE_BY[family]]

@@ -18,6 +18,7 @@ from sparkcf.models.store import SavedModel
 from sparkcf.models.user.model import UserModel
 from sparkcf.models.work import check_user_work
 from sparkcf.pipeline.fitting import Input
+from sparkcf.pipeline.frame_kind import with_kind_of
 from sparkcf.pipeline.job import Job
 from sparkcf.pipeline.results import stage_results
 from sparkcf.pipeline.rules import read_rules
@@ -52,7 +53,7 @@ def recommend(
 
     Each model is scored under the settings of the run that fitted it, and those given now.
     """
-    given = chosen_settings(config, preset, settings)
+    given = with_kind_of(input, chosen_settings(config, preset, settings))
     saved = find_saved(spark, str(model), model_families(models) if models else None, model_date)
     by_run = [
         list(own) for _, own in groupby(saved.values(), lambda m: m.description.get("run_id"))

@@ -153,3 +153,10 @@ def test_an_empty_result_is_refused(spark, tmp_path, value, error, message):
     with pytest.raises(error, match=message):
         sparkcf.run(spark, plays, tmp_path / "out", models="item")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_dataframe_of_ratings_stays_ratings(spark, tmp_path):
+    path = write_csv(tmp_path / "ratings.csv", reference.random_rows(7, values=(1, 2, 4, 5)))
+    ratings = sparkcf.read_interactions(spark, path, kind="ratings")
+    record = sparkcf.run(spark, ratings, tmp_path / "out", models="item", neighbours_only=True)
+    assert (record["settings"]["input"]["kind"], record["liked_from"]) == ("ratings", 3)
