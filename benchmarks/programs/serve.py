@@ -60,6 +60,8 @@ library, source, model_folder = sys.argv[1:]
 rows = pd.read_parquet(source, columns=["user_id", "item_id"])
 lengths = rows.groupby("user_id").size()
 users = lengths.index[lengths >= HISTORY_LENGTH][:HISTORIES]
+if users.empty:
+    sys.exit(f"No user of {source} has {HISTORY_LENGTH} items. Raise --scale.")
 chosen = rows[rows.user_id.isin(users)].groupby("user_id").item_id.agg(list)
 prepare = {"sparkcf": with_sparkcf, "implicit": with_implicit}[library]
 load, requests = prepare([items[:HISTORY_LENGTH] for items in chosen])
