@@ -29,6 +29,8 @@ SAMPLED_ROWS = 1024
 _USUAL_ROW_BYTES = 64  # a chunk of rows with longer ids has fewer of them
 # Under any other limit, Spark 4 weighs its batch after every row, which doubles the scan's work.
 _NO_BYTE_LIMIT = {"spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1)}
+# The JVM never compiles a longer method, so Spark does better to generate several short ones.
+_SHORT_METHODS = {"spark.sql.codegen.hugeMethodLimit": "8000"}
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,8 @@ def _scanned(source: Source, chunk_rows: int, cleanup: ExitStack) -> Scan:
     def run_pass(number: int, rows: Rows) -> Tally:
         work = partial(_scan, chunk_rows, source.settings.has_window, number, uuid4())
         frame = rows.scanned(source.scanned_types)
-        with overridden(frame.sparkSession, _NO_BYTE_LIMIT if source.small_rows else {}):
+        limits = _SHORT_METHODS | (_NO_BYTE_LIMIT if source.small_rows else {})
+        with overridden(frame.sparkSession, limits):
             blocks = frame.mapInArrow(lambda batches: packed(work(batches)), SCHEMA)
             chunks[number] = tasks.persisted(blocks)
             cleanup.callback(chunks[number].unpersist)

@@ -58,6 +58,13 @@ def text_as_long(id_: str) -> str:
     return f"try_cast(substring_index({id_}, '.', 1) AS BIGINT)"
 
 
+def plain_number(cell: str) -> str:
+    """Text such as -1.5 as a double, without a regular expression, which would cost more."""
+    # A cast that fails is slow, and Java would take 1d and 1f for numbers.
+    may_be = f"{cell} > '*' AND {cell} < ':' AND right({cell}, 1) < ':'"
+    return f"IF({may_be}, try_cast({cell} AS DOUBLE), NULL)"
+
+
 def number_with_mark(cell: str, mark: str) -> str:
     """Text as a double, where `mark` is the decimal mark and the other may group thousands."""
     group = f"[{',' if mark == '.' else '.'}{_SPACES}]"
@@ -88,6 +95,8 @@ class ValueReader:
         if not self.is_text:
             return f"CAST({cell} AS DOUBLE)"
         number = number_with_mark(cell, self.settings.decimal or ".")
+        if self.settings.decimal != ",":
+            number = f"coalesce({plain_number(cell)}, {number})"
         return number if self.settings.decimal else f"IF({self._in_doubt(cell)}, NULL, {number})"
 
     def is_absent(self, cell: str, number: str) -> str:

@@ -8,6 +8,7 @@ import codecs
 import re
 from dataclasses import replace
 from functools import partial
+from string import ascii_letters, digits
 
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
@@ -15,7 +16,7 @@ from pyspark.sql import types as T
 from sparkcf.reading import sql
 from sparkcf.reading.dialect import DOUBLED, ESCAPED, NO_SEPARATOR, Dialect
 from sparkcf.reading.lines import records
-from sparkcf.reading.listing import Listing
+from sparkcf.reading.listing import FILE, Listing
 from sparkcf.reading.request import Request
 from sparkcf.reading.sniffing import sniffed
 from sparkcf.reading.status import Status
@@ -41,30 +42,38 @@ def delimited_table(request: Request, listing: Listing, lines: list[str]) -> Tab
     frame = records(request, listing, dialect, in_python)
     extras = [own for own in frame.schema if own.name in listing.keys]
     # Most lines have no quote, backslash or unusual space, and need only to be split.
-    is_plain = sql.matches("_line", rf"^[ !#-\[\]-~{re.escape(dialect.separator)}]*$")
+    plain = rf"^[ !#-\[\]-~{re.escape(dialect.separator)}]*$"
+    is_plain = sql.matches("_line", plain)
+    body = [record for record in sample if record not in (dialect.header, *dialect.titles)]
+    # A file of codes and numbers is expected to go on so. Spark's code for it is twice as fast.
+    all_plain = request.only_plain_lines and not in_python
+    all_plain &= all(re.match(plain, own) and not re.search("[a-z] [a-zA-Z]", own) for own in body)
+    grammar = replace(dialect, quotes="literal") if all_plain else dialect
     frame = frame.selectExpr("*", f"{is_plain} AS _plain").withColumn(
         "_header", F.lit(dialect.header)
     )
-    frame = frame.selectExpr("*", f"{_fields(dialect)} AS _fields")
+    frame = frame.selectExpr("*", f"{_fields(grammar)} AS _fields")
 
     fields = [
         Field(name, f"get(_fields, {n})", T.StringType()) for n, name in enumerate(dialect.names)
     ]
     extras = [own for own in extras if own.name not in dialect.names]
-    rows = (dialect.cells(own) for own in sample if own not in (dialect.header, *dialect.titles))
     _describe(request.name, dialect)
     return Table(
         request,
         frame,
         fields + fields_of(extras, list(listing.keys)),
+        "_file" if in_python else FILE,
         listing.files,
         [own.name for own in extras],
-        status=_status(dialect, in_python, by_number, request.one_record_a_line),
+        status=_status(dialect, request, in_python, by_number, all_plain),
         line="_line",
-        first_rows=[row for row in rows if len(row) == len(fields) and any(row)],
+        first_rows=[
+            row for row in map(dialect.cells, body) if len(row) == len(fields) and any(row)
+        ],
         has_header=any(dialect.names),
         separator=dialect.separator,
-        cleaned=partial(_cleaned, dialect),
+        cleaned="trim({})".format if all_plain else partial(_cleaned, dialect),
     )
 
 
@@ -111,9 +120,19 @@ def _cleaned(dialect: Dialect, field: str) -> str:
     return f"IF(_plain, {cell}, btrim({text}, {sql.text(_WHITESPACE)}))"
 
 
-def _status(dialect: Dialect, in_python: bool, by_number: bool, one_record_a_line: bool) -> str:
+def _status(
+    dialect: Dialect, request: Request, in_python: bool, by_number: bool, all_plain: bool
+) -> str:
+    """SQL for the Status of a line: whether it is a row at all, and has the right shape."""
     width, titles = len(dialect.names), len(dialect.titles)
     branches: list[tuple[str, object]] = [("_fault IS NOT NULL", "_fault")] * in_python
+    if not by_number:  # the first character rules out a header or a title for most lines
+        openings = "".join(
+            line.lstrip(' "')[:1] for line in (dialect.header or "", *dialect.titles)
+        )
+        usual = sorted(set(ascii_letters + digits) - set(openings + openings.swapcase()))
+        is_usual = f"ascii(_line) IN ({', '.join(str(ord(first)) for first in usual)})"
+        branches.append((f"_plain AND size(_fields) = {width} AND {is_usual}", Status.GOOD))
     if dialect.header is not None:
         is_header = "_line = _header"
         if len(dialect.names) <= 100:
@@ -127,15 +146,18 @@ def _status(dialect: Dialect, in_python: bool, by_number: bool, one_record_a_lin
         is_short = f"size(array_remove(_fields, '')) < {width}"
         is_title += f" OR (_number < {titles} AND {is_short})"
     branches.append((f"{sql.matches('_line', f'^{nothing}$')} OR {is_title}", Status.BLANK))
+    is_misshapen, quote = f"size(_fields) != {width}", sql.text('"')
+    if all_plain:
+        branches += [("NOT _plain", Status.NOT_PLAIN), (is_misshapen, Status.FIELD_COUNT)]
+        return sql.case(branches, Status.GOOD)
     # A regular expression sees the replacement character where the bytes are not UTF-8.
     has_mark = f"contains(_line, {sql.text(chr(0xFFFD))})"
     branches.append(
         (f"NOT _plain AND {sql.matches('_line', chr(0xFFFD))} AND NOT {has_mark}", Status.ENCODING)
     )
-    is_misshapen, quote = f"size(_fields) != {width}", sql.text('"')
     if dialect.quotes != "literal":
         # While lines are not joined, any doubt about a quote calls for joining them.
-        doubts = [is_misshapen if one_record_a_line else "false"]
+        doubts = [is_misshapen if request.one_record_a_line else "false"]
         if dialect.quotes == "standard":
             texts = ("_line", f"replace(_line, {sql.text(chr(92))} || {quote}, '')")
             is_odd = f"(octet_length(_line) - octet_length(replace(_line, {quote}, ''))) % 2 = 1"

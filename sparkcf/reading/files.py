@@ -12,7 +12,7 @@ from sparkcf.publishing.locations import CATALOG_PREFIX, is_catalog
 from sparkcf.reading import sql
 from sparkcf.reading.delimited import delimited_table
 from sparkcf.reading.lines import first_bytes, first_lines
-from sparkcf.reading.listing import Listing, listed
+from sparkcf.reading.listing import FILE, Listing, listed
 from sparkcf.reading.request import Request, explained
 from sparkcf.reading.status import Status
 from sparkcf.reading.table import Table, fields_of
@@ -20,7 +20,6 @@ from sparkcf.runtime.overrides import overridden
 
 DEEPEST_JSON = 100
 _SUFFIXES = {"parquet": "parquet", "pq": "parquet", "orc": "orc"}
-_FILE = "_metadata.file_path"
 _CORRUPT = "_sparkcf_corrupt"
 # Spark lists more than 32 folders in a job, by default with a task for each.
 _FEW_LISTING_TASKS = {"spark.sql.sources.parallelPartitionDiscovery.parallelism": "16"}
@@ -52,7 +51,7 @@ def _of_files(request: Request, listing: Listing) -> Table | None:
         kind = kind or _format_by_content(name, start)
     if kind in ("parquet", "orc"):
         frame = listing.load(kind, mergeSchema=True)
-        return _typed(request, frame, _FILE, listing.files, list(listing.keys))
+        return _typed(request, frame, FILE, listing.files, list(listing.keys))
     lines = first_lines(start, request)
     first = next(filter(str.strip, lines), None)
     if first is None:
@@ -87,7 +86,7 @@ def _typed(
 ) -> Table:
     keys = [key for key in keys if key in frame.columns]
     fields = fields_of(frame.schema.fields, keys)
-    return Table(request, frame.selectExpr("*", f"{file} AS _file"), fields, files, keys)
+    return Table(request, frame, fields, file, files, keys)
 
 
 def _json(request: Request, listing: Listing, lines: list[str]) -> Table:
@@ -108,7 +107,7 @@ def _json(request: Request, listing: Listing, lines: list[str]) -> Table:
             f"{lines[0][:100]!r}. `jq -c '.[]'` converts an array."
         )
     frame = listing.load("json", columnNameOfCorruptRecord=_CORRUPT)
-    table = _typed(request, frame, _FILE, listing.files, list(listing.keys))
+    table = _typed(request, frame, FILE, listing.files, list(listing.keys))
     places = {key: place for place, key in enumerate(keys)}  # Spark has sorted them by name
     fields = [own for own in table.fields if own.name != _CORRUPT]
     table.fields = sorted(fields, key=lambda own: places.get(own.name, len(places)))

@@ -80,16 +80,16 @@ def first_lines(data: bytes, request: Request) -> list[str]:
 
 
 def records(request: Request, listing: Listing, dialect: Dialect, in_python: bool) -> DataFrame:
-    """`_line`, `_file` and the partition columns.
+    """`_line` and the partition columns.
 
-    `in_python` adds `_number`, a record's place in its file or null far from the start, and
-    `_fault`, the Status of a record that cannot be trusted.
+    `in_python` adds `_file`, `_number`, a record's place in its file or null far from the start,
+    and `_fault`, the Status of a record that cannot be trusted.
     """
     whole = in_python and _is_read_whole(request, listing)
     text = listing.load("text", wholetext=whole)
     keys = [sql.column(key) for key in text.columns[1:]]
     if not in_python:
-        return text.selectExpr("value AS _line", "_metadata.file_path AS _file", *keys)
+        return text.selectExpr("value AS _line", *keys)
     pieces = text.selectExpr(
         "CAST(value AS BINARY)",
         "_metadata.file_block_start AS _start",

@@ -25,6 +25,7 @@ from sparkcf.reading.single_id import as_integer
 from sparkcf.runtime.progress import log
 from sparkcf.runtime.spark_errors import JVM_ERRORS
 
+FILE = "_metadata.file_path"  # SQL for the file of a row
 _TABLE_FORMATS = {
     "a Delta": "_delta_log/*",
     "an Iceberg": "metadata/*.metadata.json",
@@ -69,7 +70,7 @@ class Listing:
 
     def sizes(self) -> dict[str, int]:
         """The bytes in each file. This is a Spark job, which reads no file."""
-        found = self.load("binaryFile").select("_metadata.file_path", "length").collect()
+        found = self.load("binaryFile").select(FILE, "length").collect()
         return dict.fromkeys(self.files, 0) | {readable_path(path): size for path, size in found}
 
 

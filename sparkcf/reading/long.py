@@ -214,5 +214,5 @@ def _stray_header(table: Table, roles: Roles) -> Checks:
         is_header = " OR ".join(
             f"({sql.among(a, users)} AND {sql.among(b, items)})" for a, b in orders
         )
-    begins_with_letters = "ascii(_user_cell) >= 65 AND ascii(_item_cell) >= 65"
+    begins_with_letters = "_user_cell >= 'A' AND _item_cell >= 'A'"
     return [(f"{begins_with_letters} AND ({is_header})", Status.OTHER_HEADER)]

@@ -117,7 +117,9 @@ def _one_for_each_id(name: str, rows: pa.Table, what: str) -> pa.Table:
 
 def _collected(like: Request, location: Locations, choose: Choice) -> tuple[str, pa.Table]:
     """The tables' name, and their item_id and text, either of which is null where it is empty."""
-    requests = [replace(like, location=own) for own in each_location(location)]
+    requests = [
+        replace(like, location=own, only_plain_lines=False) for own in each_location(location)
+    ]
     name = ", ".join(request.name for request in requests)
     found: dict[int, pa.RecordBatch] = {}
 

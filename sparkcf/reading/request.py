@@ -36,7 +36,8 @@ class Request:
     until_run_date: bool = False  # whether later rows are left out
     keep_time: bool = False  # whether times reach the matrix even if no setting needs them
     is_list: bool = False  # whether a single column is expected
-    # Two guesses that save time. If the pass refutes one, the input is opened again without it.
+    # Guesses that save time. If the pass refutes one, the input is opened again without it.
+    only_plain_lines: bool = True  # printable ASCII without a quote or a backslash
     one_record_a_line: bool = True
     skipped_folders: tuple[str, ...] = ("earlier", "later")  # than the time window
 

@@ -20,9 +20,11 @@ from sparkcf.runtime.progress import log
 def revised(rows: Rows, tally: Tally) -> Rows | None:
     """The rows as they should have been read, or None if they were."""
     request = rows.request
-    if tally.statuses[Status.OPEN_QUOTE] and request.one_record_a_line:
+    if tally.statuses[Status.NOT_PLAIN]:
+        better: Request | None = replace(request, only_plain_lines=False)
+    elif tally.statuses[Status.OPEN_QUOTE] and request.one_record_a_line:
         log.info("%s: quoted fields may hold line breaks, so it is read again", request.name)
-        better: Request | None = replace(request, one_record_a_line=False)
+        better = replace(request, one_record_a_line=False)
     else:
         better = _with_mark(rows, tally) or _with_pattern(rows, tally) or _with_folders(rows, tally)
     table = open_table(better) if better else None

@@ -104,7 +104,7 @@ def verdicts_of(table: Table, frame: DataFrame, positions: list[int], detail: st
         detail = f"IF(_status = {Status.FIELD_COUNT}, CAST(size(_fields) AS STRING), {detail})"
     return frame.selectExpr(
         "_status AS status",
-        "_file AS file",
+        f"{table.file} AS file",
         f"nvl({table.line or 'NULL'}, {row}) AS row",
         f"CAST({detail} AS STRING) AS detail",
     )
@@ -113,7 +113,7 @@ def verdicts_of(table: Table, frame: DataFrame, positions: list[int], detail: st
 def file_key(table: Table) -> list[str]:
     """A column by which the pass sees whether each of several files has the header."""
     is_needed = table.separator and table.has_header and len(table.files) > 1
-    return ["xxhash64(_file) AS file_key"] if is_needed else []
+    return [f"xxhash64({table.file}) AS file_key"] if is_needed else []
 
 
 def _shown(row: bytes, as_bytes: bool) -> str:

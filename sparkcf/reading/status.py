@@ -11,6 +11,7 @@ class Status(IntEnum):
     # Lines that are not rows.
     BLANK = auto()  # or a title
     HEADER = auto()
+    NOT_PLAIN = auto()  # where only plain lines were expected, so the input is read again
     # Filtered rows.
     AFTER_RUN_DATE = auto()
     OUTSIDE_WINDOW = auto()

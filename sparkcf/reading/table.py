@@ -32,8 +32,9 @@ class Table:
     """Every attribute that is called SQL is an expression over `frame`."""
 
     request: Request
-    frame: DataFrame  # also has `_file`, the file or table that a row comes from
+    frame: DataFrame
     fields: list[Field]
+    file: str  # SQL for the file or table that a row comes from
     files: list[str] = field(default_factory=list)
     partition_keys: list[str] = field(default_factory=list)
     # The rest is for text. Its lines can be malformed, and its ids have no type of their own.

@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from sparkcf.reading import sql
-from sparkcf.reading.cells import PLAIN_NUMBER
+from sparkcf.reading.cells import plain_number
 from sparkcf.settings.input import InputSettings
 
 TIME_TYPES = (T.NumericType, T.DateType, T.TimestampType, T.TimestampNTZType)
@@ -53,7 +53,13 @@ def with_seconds(
     elif isinstance(kind, T.NumericType):
         seconds = _of_number(f"nanvl(CAST({cell} AS DOUBLE), NULL)", settings)
     else:
-        seconds = _of_text(f"trim({cell})", settings)
+        # An ISO date has dashes or slashes.
+        is_spelled = f"instr({cell}, '-') > 1 OR contains({cell}, '/')"
+        number = f"IF({is_spelled}, NULL, {plain_number(f'trim({cell})')})"
+        frame = frame.selectExpr("*", f"{number} AS _epoch")
+        seconds = (
+            f"nvl2(_epoch, {_of_number('_epoch', settings)}, {_of_iso(f'trim({cell})', zone)})"
+        )
     return frame.withColumn("_time", F.expr(seconds))
 
 
@@ -116,16 +122,15 @@ def _of_number(number: str, settings: InputSettings) -> str:
     return sql.case(dates + units + small)
 
 
-def _of_text(text: str, settings: InputSettings) -> str:
+def _of_iso(text: str, zone: str) -> str:
     iso = f"replace({text}, '/', '-')"
     # Spark reads an offset only after seconds.
     minutes = sql.text(r"([T ]\d\d?:\d\d)(?![:\d])")
     with_offset = f"try_cast(regexp_replace({iso}, {minutes}, {sql.text('$1:00')}) AS TIMESTAMP)"
     return sql.case(
         [
-            (sql.matches(text, PLAIN_NUMBER), _of_number(f"CAST({text} AS DOUBLE)", settings)),
             (f"NOT {sql.matches(text, _ISO_DATE)}", "NULL"),
             (sql.matches(text, _HAS_OFFSET), _of_instant(with_offset)),
         ],
-        _of_wall_clock(f"try_cast({iso} AS TIMESTAMP_NTZ)", settings.time_zone),
+        _of_wall_clock(f"try_cast({iso} AS TIMESTAMP_NTZ)", zone),
     )

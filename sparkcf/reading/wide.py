@@ -107,7 +107,7 @@ def wide_rows(table: Table, build: Callable[[Table], Rows]) -> Rows:
     verdicts = verdicts_of(table, frame.withColumn("_names", names), [key], where)
 
     is_idle = f"NOT exists(_different, _cell -> nvl({is_played}, false)) AS idle"
-    shared = ["_status", "_key", "_file", is_idle, *(["_plain"] if table.separator else [])]
+    shared = ["_status", "_key", is_idle, *file_key(table), *["_plain"] * bool(table.separator)]
     each = frame.selectExpr(*shared, "posexplode_outer(_cells) AS (_place, _cell)")
     is_kept = f"(_status = {Status.GOOD} AND {is_played})"
     name = F.when(F.expr(is_kept), F.get(names, F.col("_place")))
@@ -117,8 +117,7 @@ def wide_rows(table: Table, build: Callable[[Table], Rows]) -> Rows:
         f"{id_} AS {down}_id",
         f"_name AS {across}_id",
         f"IF(_name IS NULL, 0D, {number}) AS value",
-        "idle",
-        *file_key(table),
+        *(name for name in each.columns if name in ("idle", "file_key")),
     )
     log.info(
         "%s: %s is %s, and %s other columns are %ss",

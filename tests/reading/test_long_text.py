@@ -183,3 +183,8 @@ def test_files_with_the_same_header_are_read_together():
 def test_files_with_different_headers_are_refused(first, second):
     with pytest.raises(InputError, match=r"header differs|another file has none"):
         read_text(first, second, max_bad_rows=10)
+
+
+def test_a_file_of_codes_may_have_other_text_after_its_first_lines():
+    rows = read_text("user,item\n" + "1,a\n" * 300 + '2,"Björk, live"\n').rows
+    assert len(rows) == 301 and rows[-1] == ("2", "Björk, live", 1)
