@@ -12,8 +12,6 @@ from sparkcf.matrix.pivot import Layer, pivot
 from sparkcf.matrix.planning import Tiling
 from sparkcf.matrix.scan import all_scanned
 from sparkcf.matrix.tasks import default_parallelism
-from sparkcf.reading.interactions import read_interactions as read_interactions
-from sparkcf.reading.kinds import kind_of as kind_of
 from sparkcf.reading.kinds import require_frame
 from sparkcf.reading.opening import Columns, open_pairs, open_user_segments, open_users, source_of
 from sparkcf.reading.source import Source

@@ -18,7 +18,7 @@ from sparkcf.reading.interactions import counted
 from sparkcf.reading.kinds import is_frame
 from sparkcf.reading.lookups import read_item_ids
 from sparkcf.reading.request import Locations, Request, each_location
-from sparkcf.reading.rows import Rows, file_key, verdicts_of
+from sparkcf.reading.rows import Rows, file_key, materialised, verdicts_of
 from sparkcf.reading.source import Source
 from sparkcf.reading.status import Status
 from sparkcf.reading.table import TEXT_TYPES, Table
@@ -83,7 +83,9 @@ def open_frame(spark: SparkSession, locations: Locations) -> DataFrame:
             for n, own in enumerate(table.fields)
             if not own.is_extra or own.name in table.partition_keys
         ]
-        frames.append(table.frame.where(f"{table.status or 0} = {Status.GOOD}").selectExpr(*cells))
+        frame = table.frame.selectExpr(*cells, f"{table.status or Status.GOOD} AS _status")
+        frame = materialised(frame) if table.separator else frame
+        frames.append(frame.where(f"_status = {Status.GOOD}").drop("_status"))
     return reduce(lambda a, b: a.unionByName(b), frames)
 
 

@@ -67,7 +67,8 @@ def _used(source: Source, part: Rows, has_times: bool) -> DataFrame:
     names = ["status", "user_id", "item_id", "value"]
     names += ["time"] * has_times + ["idle"] * (part.layout != "long")
     rows = part.frame.select(names)
-    rows = (materialised(rows) if part.table.separator else rows).where(CARRIED)
+    is_parsed = part.table.separator or part.layout != "long"  # so no filter could reach a scan
+    rows = (materialised(rows) if is_parsed else rows).where(CARRIED)
     if part.layout != "long":
         # A user without plays stays as a count of zero. As a rating, that would be a dislike.
         item = source.tally.ids.get(("item", "any"))

@@ -5,6 +5,7 @@ The listing goes through Spark's readers, so it works on any file system and on 
 
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from glob import glob
@@ -77,16 +78,20 @@ class Listing:
 def listed(request: Request) -> Listing:
     """The files of a file, a folder or a glob. A path that exists is never taken for a glob."""
     spark, name = request.spark, request.name
-    pattern, files = literal(name), None
-    if pattern != name:
+    options: dict[str, str] = {}
+    escaped: Callable[[str], str] = literal
+    files = None
+    if literal(name) != name:
+        if ":" in re.sub(r"^\w+:(//[^/]*)?(?=/)", "", name):  # which no glob of Hadoop's may hold
+            options, escaped = {"__globPaths__": "false"}, str
         with suppress(AnalysisException):
-            files = _files(spark, pattern)
-    is_glob = pattern != name and files is None
+            files = _files(spark, escaped(name), **options)
+    pattern, is_glob = escaped(name), literal(name) != name and files is None
     if files is None:
-        pattern, files = name, _files(spark, name)
+        options, escaped, pattern, files = {}, literal, name, _files(spark, name)
     if not files:
         raise InputError(f"{name} holds no files. Spark skips names that begin with _ or a dot.")
-    options = _WITHOUT_CHECKSUMS if any(":" in Path(file).name for file in files) else {}
+    options |= _WITHOUT_CHECKSUMS if any(":" in Path(file).name for file in files) else {}
     listing = Listing(spark, [pattern], files, options | {"recursiveFileLookup": "true"})
     fixed = re.split(r"[*?\[{]", name)[0].split("/")[:-1] if is_glob else name.split("/")
     places = {
@@ -105,7 +110,7 @@ def listed(request: Request) -> Listing:
         if wanted and len(wanted) < len(places):
             log.info("%s: reading %d of its %d partitions", name, len(wanted), len(places))
             files, roots = [file for file in files if file.rpartition("/")[0] in wanted], [*wanted]
-            listing = replace(listing, paths=list(map(literal, files)), files=files)
+            listing = replace(listing, paths=list(map(escaped, files)), files=files)
         if is_glob or listing.paths != [pattern]:
             listing = replace(listing, options=options | {"basePath": base})
     elif not is_glob and any(values for _, values in places.values()):
@@ -116,8 +121,8 @@ def listed(request: Request) -> Listing:
     return listing
 
 
-def _files(spark: SparkSession, pattern: str) -> list[str]:
-    found = spark.read.text(pattern, recursiveFileLookup=True).inputFiles()
+def _files(spark: SparkSession, pattern: str, **options: str) -> list[str]:
+    found = spark.read.options(**options).text(pattern, recursiveFileLookup=True).inputFiles()
     return sorted(set(map(readable_path, found)))
 
 

@@ -20,7 +20,7 @@ from sparkcf.reading.cells import (
 )
 from sparkcf.reading.columns import Roles
 from sparkcf.reading.partitions import MARGIN_DAYS, folder_date, near_window
-from sparkcf.reading.rows import Rows, file_key, verdicts_of
+from sparkcf.reading.rows import Rows, file_key, materialised, verdicts_of
 from sparkcf.reading.status import Status
 from sparkcf.reading.table import TEXT_TYPES, Table
 from sparkcf.reading.times import TIME_TYPES, as_text, with_seconds
@@ -85,7 +85,11 @@ def long_rows(table: Table, roles: Roles, build: Callable[[Table], Rows]) -> Row
     status = sql.case([*checks_in_order, *unwanted, *wrong], Status.GOOD)
     frame = frame.selectExpr("*", f"{status} AS _status")
     columns = [f"{expression} AS {name}" for name, expression in own.items()]
-    in_period = frame.where(f"_status NOT BETWEEN {Status.BLANK} AND {Status.MISSING}")
+
+    def texts(cell: str) -> DataFrame:
+        is_judged = f"_status NOT BETWEEN {Status.BLANK} AND {Status.MISSING}"
+        return frame.selectExpr(f"IF({is_judged}, {cell}, NULL) AS text").transform(materialised)
+
     may_be_spelled = "time" in roles and isinstance(kinds["time"], (*TEXT_TYPES, T.NumericType))
     return Rows(
         table,
@@ -95,8 +99,8 @@ def long_rows(table: Table, roles: Roles, build: Callable[[Table], Rows]) -> Row
         roles,
         untyped=frozenset(r for r in roles if table.is_text or isinstance(kinds[r], T.DecimalType)),
         keeps_time="time" in roles and bool(times_matter),
-        value_texts=lambda: in_period.selectExpr("_value_cell AS text"),
-        time_texts=(lambda: in_period.selectExpr(f"{as_text('_time_cell', kinds['time'])} AS text"))
+        value_texts=lambda: texts("_value_cell"),
+        time_texts=(lambda: texts(as_text("_time_cell", kinds["time"])))
         if may_be_spelled
         else None,
     )
@@ -155,7 +159,8 @@ def _named_columns(table: Table, where: str) -> dict[str, F.Column]:
         f"AND count_if({sql.matches(cell, '^0[0-9]|[0-9]{16}$')}) = 0"
         for cell in cells.values()
     ]
-    rows = table.frame.where(f"{table.status} = {Status.GOOD}")
+    rows = table.frame.selectExpr("_fields", "_plain", f"{table.status} AS _line_status")
+    rows = materialised(rows).where(f"_line_status = {Status.GOOD}")
     numeric = rows.selectExpr(*tests).collect()[0] if tests else []
     return {
         name: F.expr(f"try_cast({cell} AS DOUBLE)" if is_numeric else cell)

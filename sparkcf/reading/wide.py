@@ -129,7 +129,7 @@ def wide_rows(table: Table, build: Callable[[Table], Rows]) -> Rows:
     )
     is_untyped = table.is_text or isinstance(table.fields[key].type, T.DecimalType)
     untyped = frozenset([down] * is_untyped + [across] * table.is_text)
-    texts = frame.where(f"{line} = 0").selectExpr("*", "explode(_different) AS _cell")
+    texts = frame.selectExpr("*", f"explode(IF({line} = 0, _different, NULL)) AS _cell")
     return Rows(
         table,
         rows,

@@ -20,7 +20,8 @@ def parquet(path, **columns):
 
 def test_a_path_that_exists_means_itself(tmp_path):
     files = {"in[1].csv": CSV, "in1.csv": "user,item\n3,4\n", "at/10:00.csv": "user,item\n5,6\n"}
-    written(tmp_path, files)
+    written(tmp_path, files | {"at/[1] 10:00/a.csv": CSV})
+    assert read(tmp_path / "at/[1] 10:00/a.csv").rows == [("1", "2", 1)]
     assert read(tmp_path / "in[1].csv").rows == [("1", "2", 1)]
     assert read(tmp_path / "in[0-9].csv").rows == [("3", "4", 1)]
     assert read(tmp_path / "at/10:00.csv").rows == [("5", "6", 1)]
