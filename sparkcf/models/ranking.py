@@ -16,19 +16,19 @@ def top_neighbours(
 
     `candidates` has the key, neighbour_id, similarity, support and perhaps names, and about
     `rows` rows. One key's candidates may come from several tasks, each with its own best k.
-    `signed` says that similarities are sums of either sign, which have absolute noise as well.
+    `signed` says that similarities are sums of either sign, whose noise is absolute and not relative.
     """
     key, similarity = candidates.columns[0], F.col("similarity")
-    by_similarity = Window.partitionBy(key).orderBy(similarity.desc())
-    so_far = by_similarity.rowsBetween(Window.unboundedPreceding, Window.currentRow)
     # Similarities that differ only by floating-point noise are ties, and go by id. Rounding would
-    # not do, because two such values can fall on either side of a rounding step.
-    noise = (F.abs(similarity) + int(signed)) * NOISE
-    is_worse = F.lag(similarity).over(by_similarity) - similarity > noise
+    # not do, because two such values can fall on either side of a rounding step. So a candidate's
+    # level is the number of others that beat it by more than the noise.
+    in_noise_units = (similarity if signed else F.log(similarity)) / NOISE
+    better = Window.partitionBy(key).orderBy(-in_noise_units)
+    clearly_better = better.rangeBetween(Window.unboundedPreceding, -1)
     by_rank = Window.partitionBy(key).orderBy("level", "neighbour_id")
     return (
         candidates.repartition(tiling.tasks(rows, ROWS_PER_FILE), key)
-        .withColumn("level", F.count_if(is_worse).over(so_far))
+        .withColumn("level", F.count("*").over(clearly_better))
         .withColumn("rank", F.row_number().over(by_rank))
         .where(F.col("rank") <= k)
         .select(*candidates.columns[:4], "rank", *candidates.columns[4:])

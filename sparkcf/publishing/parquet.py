@@ -16,6 +16,13 @@ _WRITE_OPTIONS = {
     "fs.file.impl.disable.cache": "true",
     # A task writes one file, so that all the rows of a key are together.
     "maxRecordsPerFile": "0",
+    # Rows are sorted by key, so a look-up of one user reads one small row group.
+    "parquet.block.size": str(16 << 20),
+    # Dictionaries and statistics take much of the writer's time. `write_parquet` turns them on
+    # again for the columns where they pay.
+    "parquet.enable.dictionary": "false",
+    "parquet.column.statistics.enabled": "false",
+    "parquet.size.statistics.enabled": "false",
     # One rename for each file, not two, which on an object store is one copy less. Version 1 only
     # adds that a failed job shows no files, and nobody reads a staging folder.
     "mapreduce.fileoutputcommitter.algorithm.version": "2",
@@ -34,7 +41,11 @@ _SPARK_NAMES = {
 
 def write_parquet(table: DataFrame, uri: str) -> None:
     """Write a new folder that holds Parquet files and nothing else."""
-    table.write.options(**_WRITE_OPTIONS).parquet(uri)
+    fields = table.schema.fields
+    repetitive = [own.name for own in fields if own.dataType.typeName() in ("string", "integer")]
+    options = {f"parquet.enable.dictionary#{name}": "true" for name in repetitive}
+    options[f"parquet.column.statistics.enabled#{fields[0].name}"] = "true"
+    table.write.options(**_WRITE_OPTIONS, **options).parquet(uri)
 
 
 def parquet_bytes(table: pa.Table) -> bytes:
