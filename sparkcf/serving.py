@@ -16,7 +16,7 @@ from sparkcf.kernels.sparse import Csr, indptr_of
 from sparkcf.models.catalogue import Catalogue
 from sparkcf.models.item.rows import stored_weights
 from sparkcf.models.item.scoring import CandidateBlock, ItemScorer
-from sparkcf.models.rules import Request, Rules
+from sparkcf.models.rules import ListRequest, Rules
 from sparkcf.models.single_history import HistoryReader
 from sparkcf.models.store import SavedModel, open_model
 from sparkcf.reading.ids import as_ids, count_known, positions
@@ -56,7 +56,7 @@ class Recommender:
         has_segments = rules.item_segments is not None
         segment_ids = rules.segments_of(catalogue.ids)[0] if has_segments else None
         longest = replace(rules, n=len(catalogue))
-        self._request = Request.of(longest, catalogue, catalogue.ids, segment_ids)
+        self._request = ListRequest.of(longest, catalogue, catalogue.ids, segment_ids)
         self._reader = HistoryReader(
             catalogue, saved.description["kind"], self._scorer.settings, segment_ids
         )

@@ -23,7 +23,7 @@ from sparkcf.matrix.blocks import (
 from sparkcf.matrix.planning import assign_tasks
 
 
-def test_parcels_arrive_whole_from_fragments_in_any_order():
+def test_blocks_arrive_whole_from_fragments_in_any_order():
     contents = {
         (task, part): random.Random(part).randbytes(30_000) for task in (0, 3) for part in (1, 2)
     }

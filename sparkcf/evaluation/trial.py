@@ -124,7 +124,7 @@ class RatingErrors:
     def of(cls, found: PairValues) -> "RatingErrors":
         assert found.baseline is not None
         actual = found.users.test.data_or_ones
-        return cls(measure_ratings(found.ratings, actual), measure_ratings(found.baseline, actual))
+        return cls(measure_ratings(found.values, actual), measure_ratings(found.baseline, actual))
 
     def __add__(self, other: "RatingErrors") -> "RatingErrors":
         return RatingErrors(self.model + other.model, self.baseline + other.baseline)

@@ -21,7 +21,7 @@ from sparkcf.models.pairs import PairValues
 from sparkcf.models.ratings import Baseline
 from sparkcf.models.recommending import recommendation_table
 from sparkcf.models.rule_files import count_listed, rules_from
-from sparkcf.models.rules import Lists, Request, Rules
+from sparkcf.models.rules import ListRequest, Lists, Rules
 from sparkcf.models.saving import find_saved, save_model
 from sparkcf.models.store import SavedModel
 from sparkcf.reading.arguments import Ids, item_ids_of, user_frame_of
@@ -141,7 +141,7 @@ class Model(ABC):
     # The rest serves the jobs and the two models, and is not part of the documented API.
 
     @abstractmethod
-    def lists(self, history: InteractionMatrix, request: Request) -> TaskResults[Lists]: ...
+    def lists(self, history: InteractionMatrix, request: ListRequest) -> TaskResults[Lists]: ...
 
     @abstractmethod
     def scores(self, history: InteractionMatrix) -> TaskResults[PairValues]: ...
@@ -169,7 +169,7 @@ class Model(ABC):
         """Each wanted user's recommendations, still inside the tasks that compute them."""
         if unserved := history.stats.counts["users_without_segment"]:
             log.warning("%s users are in no segment, and so get no items", f"{unserved:,}")
-        request = Request.of(rules, self.catalogue, history.item_ids, history.segment_ids)
+        request = ListRequest.of(rules, self.catalogue, history.item_ids, history.segment_ids)
         return self.lists(history, request)
 
     def recommendation_table(

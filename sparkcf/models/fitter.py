@@ -12,7 +12,7 @@ from sparkcf.models.base import Model
 from sparkcf.models.catalogue import Catalogue
 from sparkcf.models.item.fitting import ItemFitter
 from sparkcf.models.item.model import ItemModel
-from sparkcf.models.rules import Lists, Request, Rules
+from sparkcf.models.rules import ListRequest, Lists, Rules
 from sparkcf.models.user.model import UserModel
 from sparkcf.settings.job import Settings
 from sparkcf.settings.models import ItemSettings, UserSettings
@@ -56,7 +56,7 @@ class Fitter:
     def popular_lists(self, history: InteractionMatrix, rules: Rules) -> TaskResults[Lists]:
         """The lists of no model at all: the most-listened items that the rules allow."""
         rules = replace(rules, backfill=True)
-        request = Request.of(rules, self.catalogue, history.item_ids, history.segment_ids)
+        request = ListRequest.of(rules, self.catalogue, history.item_ids, history.segment_ids)
         return TaskResults(history.blocks, partial(_popular, request), history.block_count)
 
     def unpersist(self) -> None:
@@ -78,6 +78,6 @@ def _liked_from(training: InteractionMatrix, settings: Settings) -> float | None
     return (stats.lowest_value + stats.highest_value) / 2 if given is None else given
 
 
-def _popular(request: Request, task_input: TaskInput) -> Lists:
+def _popular(request: ListRequest, task_input: TaskInput) -> Lists:
     users = next(task_input.read()).only_wanted()
     return request.finished(users, Top.nothing(len(users), request.n, False), request.screen(users))

@@ -30,6 +30,6 @@ def _rows(item_ids: pa.Array, column: str, found: PairValues) -> Iterator[pa.Rec
             {
                 "user_id": found.users.ids.take(rows),
                 "item_id": item_ids.take(part.indices),
-                column: pa.array(found.ratings[span], from_pandas=True),
+                column: pa.array(found.values[span], from_pandas=True),
             }
         )

@@ -18,7 +18,7 @@ class PairValues(NamedTuple):
     """One value for each entry of `users.test`, which holds the pairs."""
 
     users: UserBlock
-    ratings: np.ndarray  # scores or predicted ratings; NaN for none
+    values: np.ndarray  # scores or predicted ratings; NaN for none
     baseline: np.ndarray | None = None  # beside predicted ratings
 
 

@@ -16,7 +16,7 @@ def top_neighbours(
 
     `candidates` has the key, neighbour_id, similarity, support and perhaps names, and about
     `rows` rows. One key's candidates may come from several tasks, each with its own best k.
-    `signed` says that similarities are sums of either sign, whose noise is absolute and not relative.
+    `signed` says that similarities are sums of either sign, whose noise is absolute.
     """
     key, similarity = candidates.columns[0], F.col("similarity")
     # Similarities that differ only by floating-point noise are ties, and go by id. Rounding would

@@ -95,7 +95,7 @@ class Lists(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Request:
+class ListRequest:
     """The rules as arrays over one model's columns, as tasks apply them to one history."""
 
     n: int
@@ -109,7 +109,7 @@ class Request:
     @classmethod
     def of(
         cls, rules: Rules, catalogue: Catalogue, item_ids: pa.Array, segment_ids: pa.Array | None
-    ) -> "Request":
+    ) -> "ListRequest":
         """`item_ids` and `segment_ids` are what the history's columns stand for."""
         if (rules.item_segments is None) != (segment_ids is None):
             raise InputError("Segments need both user_segments and item_segments. Give both.")

@@ -9,7 +9,7 @@ from pyspark.sql.types import StructType
 
 from sparkcf.publishing import catalog_tables
 from sparkcf.publishing.catalog_tables import catalog_errors
-from sparkcf.publishing.sink import Table
+from sparkcf.publishing.sink import DatedRows
 from sparkcf.settings.warehouse import WarehouseSettings
 
 
@@ -29,13 +29,13 @@ class CatalogSink:
         with catalog_errors(self._database):
             catalog_tables.check_table(self._spark, self._table(name), schema)
 
-    def prepare(self, staged: Mapping[str, Table]) -> None:
+    def prepare(self, staged: Mapping[str, DatedRows]) -> None:
         with catalog_errors(self._database):
             catalog_tables.create_database(self._spark, self._database)
             for name, table in staged.items():
                 catalog_tables.create_table(self._spark, self._table(name), table.schema)
 
-    def commit(self, published: Mapping[str, Table]) -> None:
+    def commit(self, published: Mapping[str, DatedRows]) -> None:
         spark, day = self._spark, self._run_date
         with catalog_errors(self._database):
             for name, new in published.items():

@@ -19,7 +19,7 @@ from sparkcf.errors import OutputError, TryAgainError
 from sparkcf.publishing.database import Connection, Database
 from sparkcf.publishing.jdbc_tables import JdbcTables
 from sparkcf.publishing.schemas import check_warehouse_table
-from sparkcf.publishing.sink import KEYS, LATEST, RUN_DATE, Table
+from sparkcf.publishing.sink import KEYS, LATEST, RUN_DATE, DatedRows
 from sparkcf.runtime.progress import log
 from sparkcf.settings.warehouse import WarehouseSettings
 
@@ -56,7 +56,7 @@ class JdbcSink:
             check_warehouse_table(self._database.table(table), existing, dated)
             self._tables.check_writable(table, schema.names)
 
-    def prepare(self, staged: Mapping[str, Table]) -> None:
+    def prepare(self, staged: Mapping[str, DatedRows]) -> None:
         """Runs all of the transaction but its COMMIT, so a refused row leaves the files alone."""
         staging = {name: self._new_staging_name() for name in staged if name in KEYS}
         for name in staging:
@@ -72,7 +72,7 @@ class JdbcSink:
             self._expected_rows[table] = staged[name].rows
         self._verify(self._transaction)
 
-    def commit(self, published: Mapping[str, Table]) -> None:
+    def commit(self, published: Mapping[str, DatedRows]) -> None:
         assert self._transaction, "prepare comes first"
         self._verify(self._transaction)  # another writer may have added to the date meanwhile
         with self._database.errors():

@@ -22,7 +22,7 @@ KEYS = {
 WAREHOUSE_TABLES = (*KEYS, *(name + layout.BY_KEY for name in KEYS))
 
 
-class Table(Protocol):
+class DatedRows(Protocol):
     """One table's new rows, which are stored and counted. They have no `run_date` column."""
 
     @property
@@ -44,10 +44,10 @@ class Sink(Protocol):
     def check(self, name: str, schema: StructType) -> None:
         """Refuse rows that would not fit the table, before they are computed."""
 
-    def prepare(self, staged: Mapping[str, Table]) -> None:
+    def prepare(self, staged: Mapping[str, DatedRows]) -> None:
         """Before the files are swapped: do all that can be done without showing readers a row."""
 
-    def commit(self, published: Mapping[str, Table]) -> None:
+    def commit(self, published: Mapping[str, DatedRows]) -> None:
         """After the swap: replace the date's rows, and check their number."""
 
     def point_latest(self, names: Iterable[str], day: date) -> None:

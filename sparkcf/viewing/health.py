@@ -6,7 +6,6 @@ from datetime import UTC, datetime, timedelta
 
 from sparkcf.publishing import layout
 from sparkcf.viewing.aggregates import ListSummary
-from sparkcf.viewing.list_changes import Change
 from sparkcf.viewing.output import Run
 from sparkcf.viewing.ranked import RANKED_TABLES, RankedTable
 from sparkcf.viewing.run_settings import SettingChange, changed_settings
@@ -55,7 +54,7 @@ class Health:
 def assess(
     run: Run,
     previous: Run | None,
-    changes: Mapping[RankedTable, Change],
+    changes: Mapping[RankedTable, ListChange],
     lists: Mapping[RankedTable, ListSummary],
 ) -> Health:
     figures = list(_figures(run, previous))

@@ -14,7 +14,7 @@ COMPARED_ROWS = 500_000
 
 
 @dataclass(frozen=True)
-class Change:
+class ListChange:
     sampled: bool
     lists: int  # looked at, of the current run
     new_lists: int  # of those, absent from the earlier run
@@ -29,7 +29,7 @@ class Change:
 
 def compare_lists(
     current: StoredTable, earlier: StoredTable, key: str, entry: str, rows: int
-) -> Change:
+) -> ListChange:
     """Compare the lists, or evenly spaced ones if `current` has more `rows` than COMPARED_ROWS."""
     step = max(ceil(rows / COMPARED_ROWS), 1)
     keys: list[str] = []
@@ -41,7 +41,7 @@ def compare_lists(
 
     now, before = (_lists(table, key, entry, keys) for table in (current, earlier))
     pairs = [(entries, before[owner]) for owner, entries in now.items() if owner in before]
-    return Change(
+    return ListChange(
         sampled=step > 1,
         lists=len(now),
         new_lists=len(now) - len(pairs),

@@ -10,7 +10,7 @@ from sparkcf.publishing.records import Record
 from sparkcf.runtime.progress import log
 from sparkcf.viewing import aggregates, health
 from sparkcf.viewing.item_index import ItemIndex
-from sparkcf.viewing.list_changes import Change, compare_lists
+from sparkcf.viewing.list_changes import compare_lists
 from sparkcf.viewing.output import Run
 from sparkcf.viewing.ranked import ITEM_NEIGHBOURS, RANKED_TABLES, RankedTable
 from sparkcf.viewing.run_settings import settings_in_use
@@ -65,7 +65,7 @@ def _jobs(run: Run) -> list[tuple[Record, dict[str, Record]]]:
     ]
 
 
-def _changes(run: Run, previous: Run) -> Iterator[tuple[RankedTable, Change]]:
+def _changes(run: Run, previous: Run) -> Iterator[tuple[RankedTable, ListChange]]:
     log.info("Comparing with the run of %s ...", previous.day)
     for kind in RANKED_TABLES:
         # Old partitions get cleared out, which is no reason to refuse today's report.

@@ -24,7 +24,7 @@ from sparkcf.models.item.row_blocks import RowBlocks
 from sparkcf.models.item.rows import ItemRows, together
 from sparkcf.models.item.scoring import CandidateBlock, ItemScorer
 from sparkcf.models.pairs import PairValues
-from sparkcf.models.rules import Lists, Request
+from sparkcf.models.rules import ListRequest, Lists
 from sparkcf.models.store import SavedModel
 from sparkcf.reading.ids import as_ids, count_known, positions
 from sparkcf.runtime.progress import described
@@ -106,7 +106,7 @@ class ItemModel(Model):
     def uses_order(self) -> bool:
         return self.settings.uses_order
 
-    def lists(self, history: InteractionMatrix, request: Request) -> TaskResults[Lists]:
+    def lists(self, history: InteractionMatrix, request: ListRequest) -> TaskResults[Lists]:
         compute = partial(_lists, self.scorer, request, self.engine.block_size)
         return self._per_task(history, request.n, compute)
 
@@ -174,7 +174,9 @@ def require_times(plays: InteractionMatrix) -> None:
         )
 
 
-def _lists(scorer: ItemScorer, request: Request, block_size: int, task_input: TaskInput) -> Lists:
+def _lists(
+    scorer: ItemScorer, request: ListRequest, block_size: int, task_input: TaskInput
+) -> Lists:
     def blocks() -> Iterator[CandidateBlock]:
         arrived = (
             rows.keep(request.permitted[rows.items]) for rows in task_input.read(Role.TARGET)

@@ -21,7 +21,7 @@ from sparkcf.models.catalogue import Catalogue
 from sparkcf.models.item.rows import ItemRows
 from sparkcf.models.pairs import PairProducts, PairValues, RatingPredictor
 from sparkcf.models.ratings import Baseline, liked, only_liked
-from sparkcf.models.rules import Lists, Request
+from sparkcf.models.rules import ListRequest, Lists
 from sparkcf.settings.models import ItemSettings
 from sparkcf.settings.validation import validated
 
@@ -102,7 +102,7 @@ class ItemScorer:
         return top_scores(inputs, layouts, screen, n, self.signed)
 
     def lists(
-        self, request: Request, users: UserBlock, blocks: Callable[[], Iterable[CandidateBlock]]
+        self, request: ListRequest, users: UserBlock, blocks: Callable[[], Iterable[CandidateBlock]]
     ) -> Lists:
         """`blocks` gives the permitted candidates: once for the scores, once for their reasons."""
         inputs = self.inputs(users.plays, request.column_of, users.times)

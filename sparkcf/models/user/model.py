@@ -18,7 +18,7 @@ from sparkcf.matrix.tasks import TaskResults
 from sparkcf.models.base import Model
 from sparkcf.models.catalogue import Catalogue
 from sparkcf.models.pairs import PairValues
-from sparkcf.models.rules import Lists, Request
+from sparkcf.models.rules import ListRequest, Lists
 from sparkcf.models.store import SavedModel
 from sparkcf.models.user.scoring import UserScorer
 from sparkcf.models.user.similarity import NeighbourhoodBlocks, neighbour_table, similar_users
@@ -117,7 +117,7 @@ class UserModel(Model):
         k = min(self.settings.neighbours, most or self.settings.neighbours)
         return neighbour_table(self._neighbourhoods(history), self.training, history, k)
 
-    def lists(self, history: InteractionMatrix, request: Request) -> TaskResults[Lists]:
+    def lists(self, history: InteractionMatrix, request: ListRequest) -> TaskResults[Lists]:
         return self._per_task(history, partial(self.scorer.lists, request))
 
     def scores(self, history: InteractionMatrix) -> TaskResults[PairValues]:

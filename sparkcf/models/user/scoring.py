@@ -11,7 +11,7 @@ from sparkcf.matrix.blocks import TaskInput
 from sparkcf.matrix.planning import popular_runs
 from sparkcf.models.pairs import PairProducts, PairValues, RatingPredictor
 from sparkcf.models.ratings import Baseline
-from sparkcf.models.rules import Lists, Request
+from sparkcf.models.rules import ListRequest, Lists
 from sparkcf.models.user.similarity import Neighbourhoods, among, training_blocks
 from sparkcf.models.user.vectors import UserVectors
 
@@ -33,7 +33,7 @@ class UserScorer:
         divisors = nearest.reduce_rows(strengths) if averaged else np.ones(len(nearest))
         return nearest.with_data(np.copysign(strengths, nearest.data_or_ones)), divisors
 
-    def lists(self, request: Request, task_input: TaskInput) -> Lists:
+    def lists(self, request: ListRequest, task_input: TaskInput) -> Lists:
         found: Neighbourhoods = next(task_input.read())
         weights, divisors = self.weights(found.matrix)
         queries, chosen = _renumbered(weights)
