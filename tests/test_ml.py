@@ -187,3 +187,12 @@ def test_cross_validation_in_parallel(spark, tmp_path):
     gc.collect()
     knn.fit(ratings).unpersist()
     assert not any(history.is_cached for history in fitted)
+
+
+def test_a_saved_model_serves_the_same_lists_without_spark(model, tmp_path):
+    model.save(str(tmp_path / "saved"))
+    recommender = sparkcf.Recommender.load(tmp_path / "saved/model")
+    histories = reference.merged(TEXT_ROWS, "counts")
+    for user, expected in lists_of(model.recommendForAllUsers(4)).items():
+        served = recommender.recommend(histories[user], n=4)
+        assert [(row.item_id, pytest.approx(row.score or 0)) for row in served] == expected

@@ -11,9 +11,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import sparkcf
-from sparkcf import InputError, ItemModel, Recommender, read_interactions
+from sparkcf import InputError, ItemKNN, ItemModel, Recommender, read_interactions
 from tests import reference
-from tests.tables import assert_rows, published, write_csv
+from tests.tables import assert_rows, frame, published, write_csv
 
 RELEASE = Path(__file__).parent / "releases/0.1.0"
 LISTS = "item_based_recommendations"
@@ -151,3 +151,18 @@ def test_it_needs_neither_pyspark_nor_java():
     )
     arguments = [sys.executable, "-c", program, RELEASE / "defaults"]
     assert subprocess.check_output(arguments, text=True) == "10\n"
+
+
+def test_an_item_that_nets_to_nothing_is_no_evidence_and_never_served(spark, tmp_path):
+    rows = [(user, item, value - 2.0) for user, item, value, _ in ROWS]
+    plays = frame(spark, rows)
+    with ItemKNN(weighting="raw").fit(plays, "events") as model:
+        expected = model.recommend(plays, n=5).collect()
+        model.save(tmp_path / "model")
+    recommender, histories = Recommender.load(tmp_path / "model"), reference.merged(rows, "ratings")
+    served = [
+        (u, *row[:5]) for u, own in histories.items() for row in recommender.recommend(own, 5)
+    ]
+    assert_rows(served, expected)
+    assert not [row for row in served if row[1] in histories[row[0]]]
+    assert min(histories[row[0]][row[5]] for row in served if row[5] is not None) > 0
