@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from sparkcf.publishing import layout
 from sparkcf.viewing.aggregates import ListSummary
+from sparkcf.viewing.list_changes import ListChange
 from sparkcf.viewing.output import Run
 from sparkcf.viewing.ranked import RANKED_TABLES, RankedTable
 from sparkcf.viewing.run_settings import SettingChange, changed_settings

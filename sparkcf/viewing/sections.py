@@ -10,7 +10,7 @@ from sparkcf.publishing.records import Record
 from sparkcf.runtime.progress import log
 from sparkcf.viewing import aggregates, health
 from sparkcf.viewing.item_index import ItemIndex
-from sparkcf.viewing.list_changes import compare_lists
+from sparkcf.viewing.list_changes import ListChange, compare_lists
 from sparkcf.viewing.output import Run
 from sparkcf.viewing.ranked import ITEM_NEIGHBOURS, RANKED_TABLES, RankedTable
 from sparkcf.viewing.run_settings import settings_in_use
