@@ -22,6 +22,7 @@ from sparkcf.models import estimators
 from sparkcf.models.item.model import ItemModel
 from sparkcf.models.ml_stage import Columns, FittedStage, replacing
 from sparkcf.models.user.model import UserModel
+from sparkcf.publishing.locations import as_location
 
 _TEXT, _FLAG = TypeConverters.toString, TypeConverters.toBoolean
 # Each parameter's type, default and description. One whose default is None starts unset.
@@ -156,7 +157,9 @@ class _ModelWriter(DefaultParamsWriter):
 
     def save(self, path: str) -> None:
         # Spark's own overwrite deletes first, whatever the folder holds.
-        with replacing(self.sparkSession, str(path), self.shouldOverwrite) as folder:
+        with replacing(
+            self.sparkSession, as_location(path, "path"), self.shouldOverwrite
+        ) as folder:
             self.saveImpl(folder)
 
     def saveImpl(self, path: str) -> None:
@@ -168,10 +171,12 @@ class _ModelReader(DefaultParamsReader):
     cls: type[_KNNModel]
 
     def load(self, path: str) -> _KNNModel:
-        model = super().load(str(path))
+        model = super().load(as_location(path, "path"))
         if not isinstance(model, self.cls):
             raise InputError(f"{path} holds a {type(model).__name__}. Load it with that class.")
-        model.fitted = FittedStage.load(self.sparkSession, str(path), model.plain_model)
+        model.fitted = FittedStage.load(
+            self.sparkSession, as_location(path, "path"), model.plain_model
+        )
         return model
 
 

@@ -191,7 +191,7 @@ def test_cross_validation_in_parallel(spark, tmp_path):
 
 def test_a_saved_model_serves_the_same_lists_without_spark(model, tmp_path):
     model.save(str(tmp_path / "saved"))
-    recommender = sparkcf.Recommender.load(tmp_path / "saved/model")
+    recommender = sparkcf.Recommender.load(tmp_path / "saved")
     histories = reference.merged(TEXT_ROWS, "counts")
     for user, expected in lists_of(model.recommendForAllUsers(4)).items():
         served = recommender.recommend(histories[user], n=4)

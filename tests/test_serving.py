@@ -7,6 +7,7 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
@@ -166,3 +167,15 @@ def test_an_item_that_nets_to_nothing_is_no_evidence_and_never_served(spark, tmp
     assert_rows(served, expected)
     assert not [row for row in served if row[1] in histories[row[0]]]
     assert min(histories[row[0]][row[5]] for row in served if row[5] is not None) > 0
+
+
+def test_a_frame_where_a_path_belongs_is_refused_in_one_line(spark, tmp_path):
+    plays = frame(spark, [(1, 2, 1.0)])
+    for call in (
+        lambda: Recommender.load(pd.DataFrame()),
+        lambda: ItemModel.load(spark, plays),
+        lambda: sparkcf.run(spark, plays, plays),
+        lambda: sparkcf.recommend(spark, plays, plays, tmp_path),
+    ):
+        with pytest.raises(sparkcf.SettingsError, match="must be a path, not a DataFrame"):
+            call()

@@ -24,6 +24,7 @@ from sparkcf.models.rule_files import count_listed, rules_from
 from sparkcf.models.rules import ListRequest, Lists, Rules
 from sparkcf.models.saving import find_saved, save_model
 from sparkcf.models.store import SavedModel
+from sparkcf.publishing.locations import as_location
 from sparkcf.reading.arguments import Ids, item_ids_of, user_frame_of
 from sparkcf.reading.kinds import require_frame
 from sparkcf.reading.lookups import read_item_column, read_item_segments
@@ -105,7 +106,7 @@ class Model(ABC):
         The folder must be new or, with `overwrite`, hold a saved model.
         """
         with described(self.spark, f"saving the {self.family} model"):
-            save_model(self.spark, self.saved(), str(path), overwrite)
+            save_model(self.spark, self.saved(), as_location(path, "path"), overwrite)
 
     @classmethod
     def load(
@@ -116,7 +117,7 @@ class Model(ABC):
         A run's model keeps to that run's rules, whose files are read again, as `recommend` does.
         """
         with described(spark, f"loading the {cls.family} model"):
-            saved = find_saved(spark, str(path), [cls.family], run_date)[cls.family]
+            saved = find_saved(spark, as_location(path, "path"), [cls.family], run_date)[cls.family]
             model = cls.restored(saved, EngineSettings())
             model.columns = saved.description.get("columns", {})
             if job := saved.description["job"]:

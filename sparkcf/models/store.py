@@ -35,7 +35,11 @@ def open_model(
 
     The folder may be local or remote. A table is read whenever it is looked up in `tables`.
     """
-    return find_models(ArrowFolder(location), [family], run_date)[family]
+    folder = ArrowFolder(location)
+    with read_errors(folder):
+        if folder.exists(f"model/{layout.MODEL_FILE}") and folder.exists("metadata"):
+            folder = ArrowFolder(f"{os.fspath(location)}/model")  # as `sparkcf.ml` saves one
+    return find_models(folder, [family], run_date)[family]
 
 
 def find_models(

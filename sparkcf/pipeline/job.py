@@ -12,7 +12,7 @@ from pyspark.sql import SparkSession
 from sparkcf.pipeline.inputs import Inputs
 from sparkcf.publishing import layout
 from sparkcf.publishing.checks import check_input, previous_rows
-from sparkcf.publishing.locations import is_catalog, refuse_credentials
+from sparkcf.publishing.locations import as_location, is_catalog, refuse_credentials
 from sparkcf.publishing.publication import Publication
 from sparkcf.publishing.records import shown_settings
 from sparkcf.runtime.executors import check_executors
@@ -65,7 +65,7 @@ class Job:
 
     def publishing(self, output: str | PathLike[str], inputs: Iterable[Any]) -> Publication:
         """Lock the output's date until the job ends. An input may be None, a list or a frame."""
-        output, read = fspath(output), [*_each(inputs), *self.rule_locations()]
+        output, read = as_location(output, "output"), [*_each(inputs), *self.rule_locations()]
         named = [fspath(own) for own in read if isinstance(own, str | PathLike)]
         for location in (output, *named):
             refuse_credentials(location)

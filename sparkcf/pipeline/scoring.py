@@ -23,6 +23,7 @@ from sparkcf.pipeline.job import Job
 from sparkcf.pipeline.results import stage_results
 from sparkcf.pipeline.rules import read_rules
 from sparkcf.publishing import layout
+from sparkcf.publishing.locations import as_location
 from sparkcf.publishing.publication import Publication
 from sparkcf.runtime.progress import log
 from sparkcf.settings.job import Settings
@@ -54,7 +55,9 @@ def recommend(
     Each model is scored under the settings of the run that fitted it, and those given now.
     """
     given = with_kind_of(input, chosen_settings(config, preset, settings))
-    saved = find_saved(spark, str(model), model_families(models) if models else None, model_date)
+    saved = find_saved(
+        spark, as_location(model, "model"), model_families(models) if models else None, model_date
+    )
     by_run = [
         list(own) for _, own in groupby(saved.values(), lambda m: m.description.get("run_id"))
     ]

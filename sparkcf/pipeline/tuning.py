@@ -29,7 +29,7 @@ from sparkcf.pipeline.frame_kind import with_kind_of
 from sparkcf.pipeline.job import Job
 from sparkcf.pipeline.rules import read_rules
 from sparkcf.publishing.file_system import FileSystem
-from sparkcf.publishing.locations import refuse_credentials
+from sparkcf.publishing.locations import as_location, refuse_credentials
 from sparkcf.publishing.overlap import refuse_overlap
 from sparkcf.reading.request import Locations
 from sparkcf.runtime.progress import log
@@ -71,7 +71,7 @@ def tune(
     outcomes = {}
     with Job(spark, "tune", chosen, run_date) as job, ExitStack() as cleanup:
         if output:
-            _check_output(job, str(output), [input, items])
+            _check_output(job, as_location(output, "output"), [input, items])
         plays = read_for_evaluation(job, input, None, [getattr(chosen, own) for own in families])
         data = split_and_filter(job, plays, cleanup)
         trials = Trials(data, chosen, read_rules(job, plays.item_ids, items), MOST_NEIGHBOURS)
@@ -88,7 +88,7 @@ def tune(
     if output:
         text = "".join(f"# {line}\n" for line in summary) + "\n" + tomli_w.dumps(recipe)
         try:
-            FileSystem(spark).write_bytes(str(output), text.encode())
+            FileSystem(spark).write_bytes(as_location(output, "output"), text.encode())
         except OSError as error:
             raise OutputError(f"Cannot write {output}: {error}. The recipe was\n{text}") from None
     return {

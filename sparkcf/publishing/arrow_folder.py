@@ -12,14 +12,14 @@ from pyarrow import fs
 
 from sparkcf.errors import InputError
 from sparkcf.publishing import layout
-from sparkcf.publishing.locations import is_catalog, shown
+from sparkcf.publishing.locations import as_location, is_catalog, shown
 
 
 class ArrowFolder:
     """A local or remote folder. Its methods take paths relative to it."""
 
     def __init__(self, location: str | os.PathLike[str]) -> None:
-        address = os.fspath(location)
+        address = as_location(location, "The output or model")
         self.location = shown(address)
         if is_catalog(address):
             raise InputError(

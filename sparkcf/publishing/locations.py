@@ -1,5 +1,6 @@
 """The paths, URIs and catalog names that users give: how they are shown and handed to Spark."""
 
+import os
 import re
 
 from sparkcf.errors import SettingsError
@@ -14,6 +15,13 @@ _CONTAINER = re.compile(r"(abfs|wasb)s?://[a-z0-9$-]+@")
 # A lone `?` is a wildcard of Hadoop's, also in `day=2026-01-0?/hour=1`.
 _QUERY = re.compile(r"\?[\w.-]+=.*", re.DOTALL)
 _WILDCARD = re.compile(r"[\\*?\[\]{}]")
+
+
+def as_location(given: object, name: str) -> str:
+    """An argument that must be a path, a URI or a catalog name, as text."""
+    if not isinstance(given, str | os.PathLike):
+        raise SettingsError(f"{name} must be a path, not a {type(given).__name__}.")
+    return str(os.fspath(given))
 
 
 def is_catalog(location: str) -> bool:

@@ -80,7 +80,7 @@ def _question_spare_numbers(table: Table, roles: Roles) -> None:
         and not is_among(own.name, TIME)
         and table.holds_numbers(position)
     ]
-    remedy = "Name that column value, or drop it to count 1 a row."
+    remedy = "Pass value= with that column's name, or value='none' to count 1 a row."
     if table.request.settable:
         remedy = "Set input.value to that column, or to none to count 1 a row."
     question = f"{table.name}: is {' or '.join(spare[:5])} the count? {remedy}"
