@@ -18,6 +18,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
+from sparkcf import __version__
 from sparkcf.cli.versions import Java, find_java
 
 COLLECTOR = "-XX:+UseParallelGC"  # the same when the archive is made and when it is used
@@ -28,14 +29,14 @@ _FIRST = ("slf4j-api", "spark-", "scala-", "hadoop-", "parquet-", "log4j-", "jac
 
 
 class ClassArchive:
-    """The archive for one Java and one installation of Spark, in the user's cache folder."""
+    """The archive for one Java, Spark and version of sparkcf, in the user's cache folder."""
 
     def __init__(self, java: Java, jars: list[Path]) -> None:
         self._java = java
         # The archive holds only for this order. Spark's own `jars/*` is in the order of the disk.
         self.class_path = os.pathsep.join(map(str, jars))
         stamps = [(str(jar), (stat := jar.stat()).st_size, int(stat.st_mtime)) for jar in jars]
-        name = sha256(repr((java, stamps)).encode()).hexdigest()[:16]
+        name = sha256(repr((java, stamps, __version__)).encode()).hexdigest()[:16]
         cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
         self._folder = Path(cache, "sparkcf", "java")
         self.path = self._folder / f"{name}.jsa"

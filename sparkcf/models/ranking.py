@@ -16,13 +16,14 @@ def top_neighbours(
 
     `candidates` has the key, neighbour_id, similarity, support and perhaps names, and about
     `rows` rows. One key's candidates may come from several tasks, each with its own best k.
-    `signed` says that similarities are sums of either sign, whose noise is absolute.
+    Noise is relative, so similarities are compared on a logarithmic scale. `signed` says that they
+    are sums of either sign, whose noise near zero is absolute, as it is on the scale of asinh.
     """
     key, similarity = candidates.columns[0], F.col("similarity")
     # Similarities that differ only by floating-point noise are ties, and go by id. Rounding would
     # not do, because two such values can fall on either side of a rounding step. So a candidate's
     # level is the number of others that beat it by more than the noise.
-    in_noise_units = (similarity if signed else F.log(similarity)) / NOISE
+    in_noise_units = (F.asinh if signed else F.log)(similarity) / NOISE
     better = Window.partitionBy(key).orderBy(-in_noise_units)
     clearly_better = better.rangeBetween(Window.unboundedPreceding, -1)
     by_rank = Window.partitionBy(key).orderBy("level", "neighbour_id")
