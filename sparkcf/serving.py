@@ -18,7 +18,7 @@ from sparkcf.models.item.rows import stored_weights
 from sparkcf.models.item.scoring import CandidateBlock, ItemScorer
 from sparkcf.models.rules import ListRequest, Rules
 from sparkcf.models.single_history import HistoryReader
-from sparkcf.models.store import SavedModel, open_model
+from sparkcf.models.store import NEIGHBOUR_COLUMNS, SavedModel, open_model
 from sparkcf.reading.ids import as_ids, count_known, positions
 
 Id = int | str
@@ -66,9 +66,7 @@ class Recommender:
         self._idle_makers: list[ListMaker] = []  # a call takes one, and then puts it back
 
         # Read now, because tonight's run may replace the files.
-        table = saved.tables["neighbours"].select(
-            ["item_id", "neighbour_id", "similarity", "support", "rank"]
-        )
+        table = saved.tables["neighbours"].select(list(NEIGHBOUR_COLUMNS))
         owners, others = (positions(table[n].combine_chunks(), catalogue.ids) for n in (0, 1))
         order = np.lexsort((table["rank"].to_numpy(), owners))
         order = order[self._request.permitted[others[order]]]

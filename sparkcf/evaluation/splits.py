@@ -16,7 +16,7 @@ from sparkcf.kernels.selection import ranks
 from sparkcf.kernels.sparse import Csr, empty
 from sparkcf.matrix.interactions import InteractionMatrix
 from sparkcf.matrix.user_block import UserBlock
-from sparkcf.reading.ids import hashed
+from sparkcf.reading.ids import as_fractions, hashed
 from sparkcf.settings.evaluation import EvaluateSettings
 
 
@@ -84,12 +84,14 @@ def _hold_out(
     users: UserBlock,
 ) -> UserBlock:
     plays, user_hashes = users.plays, _user_hashes(settings, users)
-    chances = _fractions(pd.util.hash_array(plays.spread(user_hashes) ^ item_hashes[plays.indices]))
+    chances = as_fractions(
+        pd.util.hash_array(plays.spread(user_hashes) ^ item_hashes[plays.indices])
+    )
     rank = ranks(plays.with_data(chances))
     if settings.split == "last":
         rank = _latest_first(plays.with_data(users.times), rank)
     if settings.split == "kfold":
-        turn = plays.spread((_fractions(user_hashes) * settings.folds).astype(np.int64))
+        turn = plays.spread((as_fractions(user_hashes) * settings.folds).astype(np.int64))
         held = (rank + turn) % settings.folds == fold
     elif settings.split == "given":
         held = (rank >= settings.given) & plays.spread(_are_test_users(settings, users))
@@ -113,13 +115,9 @@ def _without_test_users(settings: EvaluateSettings, block: int, users: UserBlock
 
 
 def _are_test_users(settings: EvaluateSettings, users: UserBlock) -> np.ndarray:
-    return _fractions(_user_hashes(settings, users)) < settings.fraction
+    return as_fractions(_user_hashes(settings, users)) < settings.fraction
 
 
 def _user_hashes(settings: EvaluateSettings, users: UserBlock) -> np.ndarray:
     seed = pd.util.hash_array(np.array([settings.seed + 1], np.uint64))
     return pd.util.hash_array(hashed(users.ids) ^ seed)
-
-
-def _fractions(hashes: np.ndarray) -> np.ndarray:
-    return (hashes >> np.uint64(32)) / 2.0**32

@@ -17,6 +17,7 @@ from sparkcf.publishing.records import Readable, choose_date, read_errors, read_
 from sparkcf.settings.dates import as_date
 
 Table = TypeVar("Table")
+NEIGHBOUR_COLUMNS = ("item_id", "neighbour_id", "similarity", "support", "rank")
 
 
 @dataclass(frozen=True)

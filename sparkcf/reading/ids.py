@@ -99,6 +99,11 @@ def hashed(ids: pa.Array) -> np.ndarray:
     return pd.util.hash_array(texts, categorize=False)
 
 
+def as_fractions(hashes: np.ndarray) -> np.ndarray:
+    """Hashes as numbers spread evenly from 0 to 1, for random choices that repeat."""
+    return (hashes >> np.uint64(32)) / 2.0**32
+
+
 def taken(ids: pa.Array, places: np.ndarray) -> pa.Array:
     """The ids at these positions, and null at a negative one."""
     return ids.take(pa.array(places, mask=places < 0))

@@ -23,7 +23,7 @@ from sparkcf.models.item.comparison import Comparison
 from sparkcf.models.item.learning import WALK_NEIGHBOURS, Learner, walk_comparison
 from sparkcf.models.item.rows import ItemRows, added_up
 from sparkcf.models.item.scoring import CandidateBlock, ItemScorer
-from sparkcf.reading.ids import hashed
+from sparkcf.reading.ids import as_fractions, hashed
 from sparkcf.runtime.progress import log
 from sparkcf.settings.models import AUTO, ItemSettings
 
@@ -69,7 +69,7 @@ def with_choices(
 
 def _fractions(hashes: np.ndarray) -> np.ndarray:
     """Hashes as numbers from 0 to 1, mixed again so that they are unlike `evaluate`'s split."""
-    return (pd.util.hash_array(~hashes) >> np.uint64(32)) / 2.0**32
+    return as_fractions(pd.util.hash_array(~hashes))
 
 
 def _sample(share: float, task_input: TaskInput) -> Iterator[Block]:

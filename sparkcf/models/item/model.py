@@ -25,15 +25,13 @@ from sparkcf.models.item.rows import ItemRows, together
 from sparkcf.models.item.scoring import CandidateBlock, ItemScorer
 from sparkcf.models.pairs import PairValues
 from sparkcf.models.rules import ListRequest, Lists
-from sparkcf.models.store import SavedModel
+from sparkcf.models.store import NEIGHBOUR_COLUMNS, SavedModel
 from sparkcf.reading.ids import as_ids, count_known, positions
 from sparkcf.runtime.progress import described
 from sparkcf.settings.job import EngineSettings
 from sparkcf.settings.loading import as_json
 from sparkcf.settings.models import AUTO, ItemSettings
 from sparkcf.settings.validation import validated
-
-NEIGHBOUR_COLUMNS = ("item_id", "neighbour_id", "similarity", "support", "rank")
 
 
 class ItemModel(Model):
